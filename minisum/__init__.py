@@ -1,0 +1,1 @@
+"""Text summarization from scratch in PyTorch."""

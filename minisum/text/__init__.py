@@ -1,0 +1,1 @@
+"""Sentences, ROUGE and the oracle. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Published weights and our own checkpoints: finding, reading and writing them."""
