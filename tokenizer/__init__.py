@@ -4,6 +4,7 @@ from .base import Tokenizer, TokenizerError
 from .bpe import ByteBPE
 from .mecab import MecabWords, mecab_words
 from .reading import TOKENIZER_FILES, read_tokenizer
+from .trainer import train_wordpiece
 from .wordpiece import WordPiece
 from .words import BertWords
 
@@ -17,4 +18,5 @@ __all__ = [
     "WordPiece",
     "mecab_words",
     "read_tokenizer",
+    "train_wordpiece",
 ]
