@@ -21,12 +21,12 @@ _FINAL_STOP = re.compile(r"[.!?:。！？][\"'”’)」』）]*$")
 _LOWERCASE_WORD = re.compile(r"[\s>(\"“]*([^\W\d_]+)")
 _FIRST_ITEM = re.compile(r"\s*(1|a)(\.\)?|\))\s")
 _BULLET = re.compile(r"[•⁃](?<=\s.)")
-_NARROWEST, _WIDEST = 50, 130  # the columns at which text gets wrapped
+_NARROWEST, _WIDEST = 30, 130  # the columns at which text gets wrapped
+_USUAL_MARGINS = range(50, 81)
 
 
 def blocks(text: str) -> Iterator[Span]:
     """Spans that cover all the lines that are not blank, in order."""
-    start = 0
     for paragraph in _paragraphs(text):
         lines = [text[start:end].rstrip() for start, end in paragraph]
         start = paragraph[0][0]
@@ -61,14 +61,15 @@ def _runs_on(lines: list[str]) -> list[bool]:
     ]
 
     # A wrapped line is full: the next word would not have fitted. That can be chance, so it counts only beside a
-    # broken sentence, or where it explains every line that lacks a stop.
+    # broken sentence, or at a usual margin where it explains every line that lacks a stop.
     widths = [_width(line) for line in lines]
     margin = max((width for width, line in zip(widths, lines) if "://" not in line), default=0)
     full = [
         margin <= _WIDEST and width + _first_word_width(following) >= 0.85 * max(margin, _NARROWEST)
         for width, following in zip(widths, lines[1:])
     ]
-    wrapped = any(broken) or (closed[-1] and all(fills or stops for fills, stops in zip(full, closed)))
+    explained = closed[-1] and all(fills or stops for fills, stops in zip(full, closed))
+    wrapped = any(broken) or (explained and margin in _USUAL_MARGINS)
 
     return [
         _LABEL.fullmatch(line) is not None or ((breaks or (wrapped and fills)) and not _set_apart(line, following))

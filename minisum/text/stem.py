@@ -1,7 +1,7 @@
 """Porter's stemmer (1980, "An algorithm for suffix stripping"), in the variant that rouge-score uses: NLTK's.
 
 A word is consonants and vowels, [C](VC)^m[V]. Five steps each replace at most one suffix, and only if the measure m
-of what remains is large enough: "relational" becomes "relate" and then "relat", while "rational" keeps its "ation".
+of what remains is large enough: "relational" becomes "relate" and then "relat", while "rational" stops at "ration".
 """
 
 from functools import lru_cache
@@ -73,11 +73,12 @@ def _drop_tense(word: str) -> str:
 
 
 def _replace_suffix(word: str, rules: dict[str, str], least_measure: int) -> str:
-    """Only the longest suffix in the rules is tried. None has more than seven letters."""
-    for cut in range(max(len(word) - 7, 0), len(word) - 1):
-        if word[cut:] in rules:
-            return word[:cut] + rules[word[cut:]] if _measure(word[:cut]) >= least_measure else word
-    return word
+    """Only the first rule whose suffix fits is tried."""
+    if not word.endswith(tuple(rules)):
+        return word
+    suffix = next(filter(word.endswith, rules))
+    base = word.removesuffix(suffix)
+    return base + rules[suffix] if _measure(base) >= least_measure else word
 
 
 def _shape(word: str) -> str:

@@ -14,11 +14,12 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-# Abbreviations that lead up to something, those that lead up to a number, and those that can end a sentence.
+# Abbreviations, by what comes after them: a name, anything at all, a number, or perhaps a new sentence.
 _TITLES = _set(
     "mr mrs ms messrs mme mlle dr prof rev fr hon pres gov sen sens rep reps gen lt col maj capt sgt cpl pvt pfc spc "
-    "adm cmdr brig det insp supt atty mt vs v cf e.g i.e viz"
+    "adm cmdr brig det insp supt atty mt"
 )
+_CONNECTIVES = _set("vs v cf e.g i.e viz")
 _BEFORE_NUMBERS = _set(
     "no nos nr n° p pp fig figs eq eqs sec ch chap art vol op tab ref ext tel ver est max min ca mar sat sun"
 )
@@ -42,7 +43,11 @@ _BRACKETS = {"「": "」", "『": "』", "（": "）", "【": "】", "《": "》
 _LONGEST_QUOTE = 300  # characters; a bracket that is open for longer is taken never to close
 
 _MARK = re.compile(f"[.!?…।؟۔．{_EASTERN_STOPS}{''.join(_BRACKETS)}]")
-_STOPS = re.compile(rf"(.(?:[.!?…{_EASTERN_STOPS}]| \.(?!\w))*+)((?:[{re.escape(_CLOSERS)}*_]|\[\d{{1,3}}\])*+)(\s*+)")
+_STOPS = re.compile(
+    rf"(.(?:[.!?…{_EASTERN_STOPS}]| \.(?!\w))*+)"  # a run of stops, or a spaced ellipsis
+    rf"((?:[{re.escape(_CLOSERS)}*_]|\[\d{{1,3}}\]|</\w+>)*+)"  # closing quotes, emphasis, footnotes and tags
+    r"((?:\s|<br ?/?>)*+)"
+)
 _BRACKETED = {
     left: re.compile(
         f"{re.escape(left)}(?:[^{left}{right}]++|{re.escape(left)}[^{left}{right}]*+[{right}])*+[{right}]",
@@ -50,10 +55,11 @@ _BRACKETED = {
     for left, right in _BRACKETS.items()
 }
 _EASTERN = re.compile(f"[{HAN}{KANA}]")
-_CARRIES_ON = re.compile(f"[{HIRAGANA}、，。,）)」』]|等")  # 「…。」と話した
+_CARRIES_ON = re.compile(f"[{HIRAGANA}、，。,.！？…―—・）)」』]|等")  # 「…。」と話した
+_SPEAKER = re.compile(r"[（(][^（）()]{1,40}[）)]")  # 「…」（広報担当者）
 _PARTICLE = re.compile("と(?!ころ|は|ても|に|り|も|く|き)|って|など|[のをがに、，]")  # 本当か？と聞いた
 _GLUED_KOREAN = re.compile(rf"[다요까][.!?][{HANGUL}]")
-_NEXT_WORD = re.compile(r"[^\w\s]{0,5}(\w{0,20})(\.?)")
+_NEXT_WORD = re.compile(r"(?:<\w{1,10}>|[^\w\s]){0,5}(\w{0,20})(\.?)")
 _INITIALS = re.compile(r"(?:[^\W\d_]{1,2}\.)+[^\W\d_]|[A-Za-zÀ-ÖØ-öø-ɏА-Я]")
 _LIST_LABEL = re.compile(r"[\W_]*(?:\d{1,2}(?:\.\d{1,2})*|[a-zA-Z]|[IVX]{2,4})|.*: 1")
 _LAST_WORD = re.compile(r"[\w.°]*")
@@ -70,7 +76,10 @@ def sentence_ends(text: str, start: int, end: int) -> Iterator[int]:
                 position = at + 1
                 continue
             position = bracketed.end()
-            ends = _quote_stands_alone(text, start, at, position)
+            ends = _is_whole_speech(text, start, bracketed)
+            if ends and (speaker := _SPEAKER.match(text, position, end)):
+                position = speaker.end()
+            ends = ends and not _CARRIES_ON.match(text, position)
         else:
             stops = _STOPS.match(text, at, end)
             assert stops
@@ -81,11 +90,13 @@ def sentence_ends(text: str, start: int, end: int) -> Iterator[int]:
             start = position
 
 
-def _quote_stands_alone(text: str, start: int, left: int, right: int) -> bool:
-    """Whether text[left:right] is speech that ends its sentence, as in 他说：“好。”"""
-    introduced = left - start <= 2 and not text[start:left].strip() or text[left - 1] in "：:"
-    finished = text[right - 2] in _EASTERN_STOPS or text[right : right + 1] == "\u3000"
-    return text[left] in "「“" and introduced and finished and not _CARRIES_ON.match(text, right)
+def _is_whole_speech(text: str, start: int, bracketed: re.Match[str]) -> bool:
+    """Whether a quotation is speech that can end its sentence, as in 他说：“好。”, and not a mere name or phrase."""
+    left, right = bracketed.span()
+    quote = bracketed[0]
+    introduced = (left - start <= 2 and not text[start:left].strip()) or text[left - 1] in "：:"
+    finished = "。" in quote or quote[-2] in _EASTERN_STOPS or text.startswith(("\u3000", "（", "("), right)
+    return quote[0] in "「“" and introduced and finished and (len(quote) > 20 or quote[-2] in _EASTERN_STOPS)
 
 
 def _ends_sentence(text: str, start: int, match: re.Match[str]) -> bool:
@@ -97,7 +108,7 @@ def _ends_sentence(text: str, start: int, match: re.Match[str]) -> bool:
         return not text[max(at - 1, 0)].isdigit() and _EASTERN.search(text, max(at - 2, 0), at) is not None
     if stops[-1] in "！？" or (stops[-1] in "!?" and _EASTERN.match(text, max(at - 1, 0))):
         return not _PARTICLE.match(text, after)
-    if not space:
+    if not space and not closers.endswith("</p>"):
         return _GLUED_KOREAN.match(text, max(at - 1, 0)) is not None
 
     next_word = _NEXT_WORD.match(text, after)
@@ -110,10 +121,10 @@ def _ends_sentence(text: str, start: int, match: re.Match[str]) -> bool:
         return following in _STARTERS and following != "I"  # a pause, more often than an end
     if stops != ".":
         return not (word.istitle() and following.islower())  # Yahoo! in March
+    if at - start < 40 and _LIST_LABEL.fullmatch(text, start, at) and closers in ("", ")"):
+        return False
     if closers:
         return not (closers[0] in "'’" and _INITIALS.fullmatch(word)) or following in _STARTERS
-    if at - start < 40 and _LIST_LABEL.fullmatch(text, start, at):
-        return False
     return _full_stop_ends(word, following, dotted=bool(next_word[2]))
 
 
@@ -121,6 +132,8 @@ def _full_stop_ends(word: str, following: str, dotted: bool) -> bool:
     """Judge "word. following", where `dotted` says that the following word has a full stop too."""
     lower = word.lower()
     if lower in _TITLES:
+        return word == lower and following in _STARTERS  # ask the sales rep. She knows
+    if lower in _CONNECTIVES and word != "V":
         return False
     if lower in _BEFORE_NUMBERS and following[:1].isdigit():
         return False
