@@ -4,7 +4,8 @@ import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from itertools import chain
+from functools import reduce
+from operator import iadd
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -40,9 +41,9 @@ class Memo(dict[Key, Value]):
         return Memo, (self.compute,)  # a pickled memo is empty
 
 
-def look_up(memo: Memo[str, tuple[int, ...]], keys: Iterable[str]) -> Iterable[int]:
+def look_up(memo: Memo[str, tuple[int, ...]], keys: Iterable[str]) -> list[int]:
     """The ids of each key in turn. No line of Python runs for a key that the memo knows."""
-    return chain.from_iterable(map(memo.__getitem__, keys))
+    return reduce(iadd, map(memo.__getitem__, keys), [])
 
 
 class Tokenizer(ABC):

@@ -50,6 +50,8 @@ class ByteBPE(Tokenizer):
         """Each merge is two pieces with a space between them, the earliest learned first."""
         super().__init__(pieces)
         self.merges = merges
+        if odd := [merge for merge in merges if " " not in merge.strip(" ")]:
+            raise TokenizerError(f"the merge {odd[0][:40]!r} is not two pieces; copy or download the merges again")
         self._ranks = dict(zip(merges, range(len(merges))))
         self._merged = {merge.replace(" ", "", 1) for merge in merges}
         if missing := self._merged.union(_BYTE_TO_SYMBOL).difference(self._ids):
@@ -63,9 +65,11 @@ class ByteBPE(Tokenizer):
     def encode(self, text: str) -> list[int]:
         # A word always begins at such a space, so the chunks between them can be encoded, and remembered, apart.
         first, *rest = _SPACE_BEFORE_WORD.split(text)
-        return [*look_up(self._word_ids, split_words(first)), *look_up(self._chunk_ids, rest)]
+        return look_up(self._word_ids, split_words(first)) + look_up(self._chunk_ids, rest)
 
     def _encode_after_space(self, chunk: str) -> tuple[int, ...]:
+        if chunk.isalpha():
+            return self._word_ids[" " + chunk]
         return tuple(look_up(self._word_ids, split_words(" " + chunk)))
 
     def _encode_word(self, word: str) -> tuple[int, ...]:
@@ -77,29 +81,30 @@ class ByteBPE(Tokenizer):
     def _merge(self, symbols: str) -> list[str]:
         """Merge the pair of lowest rank, the leftmost of equals, until no pair has a rank.
 
-        A heap of (rank, position) finds that pair, so a word of n bytes takes n log n steps and not n². A part stays
-        at the position of its first byte, so the part after `parts[i]` is `parts[i + len(parts[i])]`.
+        A heap of rank * n + position finds that pair, so n bytes take n log n steps and not n². A part stays at the
+        position of its first byte, so the part after `parts[i]` is `parts[i + len(parts[i])]`.
         """
-        parts = [*symbols, ""]
-        before = list(range(-1, len(symbols)))  # the position of the part to the left; parts[-1] is empty
-        rank_of = self._ranks.get
-        heap = [
-            (rank, i) for i, pair in enumerate(map(" ".join, pairwise(symbols))) if (rank := rank_of(pair)) is not None
-        ]
+        n, rank_of = len(symbols), self._ranks.get
+        parts = [*symbols, ""]  # the empty part is the neighbour at both ends, as parts[n] and parts[-1]
+        previous = list(range(-1, n))
+        ranks = [*map(rank_of, map(" ".join, pairwise(parts))), None]  # of each part with the one after it
+        heap = [rank * n + position for position, rank in enumerate(ranks) if rank is not None]
         heapify(heap)
         while heap:
-            rank, left = heappop(heap)
-            right = left + len(parts[left])
-            if f"{parts[left]} {parts[right]}" != self.merges[rank]:
+            lowest, left = divmod(heappop(heap), n)
+            if ranks[left] != lowest:
                 continue  # one of the two has been merged since
+            right = left + len(parts[left])
             parts[left] = merged = parts[left] + parts[right]
-            parts[right] = ""
-            after = left + len(merged)
-            before[after] = left
-            if (rank := rank_of(f"{parts[before[left]]} {merged}")) is not None:
-                heappush(heap, (rank, before[left]))
-            if (rank := rank_of(f"{merged} {parts[after]}")) is not None:
-                heappush(heap, (rank, left))
+            parts[right], ranks[right] = "", None
+            before, after = previous[left], left + len(merged)
+            previous[after] = left
+            ranks[before] = rank = rank_of(f"{parts[before]} {merged}")
+            if rank is not None:
+                heappush(heap, rank * n + before)
+            ranks[left] = rank = rank_of(f"{merged} {parts[after]}")
+            if rank is not None:
+                heappush(heap, rank * n + left)
         return list(filter(None, parts))
 
     def starts_word(self, id: int) -> bool:

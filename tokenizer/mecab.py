@@ -17,8 +17,9 @@ DICTIONARY_PACKAGES = ("unidic_lite", "ipadic", "unidic")
 # at most 20,000 characters, which end with a sentence or a line where they can.
 _SAFE = "[^\0\ud800-\udfff]"
 _STRETCH = re.compile(f"{_SAFE}{{1,20000}}+(?!{_SAFE})|{_SAFE}{{1,19999}}[。\n]|{_SAFE}{{1,20000}}")
-# Its time is quadratic in an unbroken run of like characters, so a run longer than any real clause gets a space.
-_RUN = re.compile(r"[^ \n。、]{1,400}")
+# Its time, like NFKC's, is quadratic in a run of like characters, so a run longer than any real clause gets spaces.
+_MAX_RUN = 400
+_LONG_RUN = re.compile(f"(?<![^ \n。、])[^ \n。、]{{{_MAX_RUN},}}+")
 
 
 def mecab_words(text: str) -> list[str]:
@@ -43,10 +44,10 @@ class MecabWords:
         """MeCab's words. It weighs each against its neighbours, so none can be remembered from earlier text."""
         tagger = _tagger(self.dictionary)
         words = []
-        for stretch in _STRETCH.findall(text):
+        for stretch in _STRETCH.findall(_LONG_RUN.sub(_space_out, text)):
             if self.nfkc:
                 stretch = unicodedata.normalize("NFKC", stretch)
-            words += tagger.parse(_break_long_runs(stretch)).split()
+            words += tagger.parse(stretch).split()
         return words
 
     def words(self, chunk: str) -> list[str]:
@@ -66,8 +67,9 @@ class MecabWords:
         }
 
 
-def _break_long_runs(text: str) -> str:
-    return _RUN.sub(lambda run: run[0] + " " * (len(run[0]) == 400), text) if len(text) > 400 else text
+def _space_out(run: re.Match[str]) -> str:
+    text = run[0]
+    return " ".join(text[start : start + _MAX_RUN] for start in range(0, len(text), _MAX_RUN))
 
 
 def _options(folder: Path) -> str:

@@ -20,7 +20,8 @@ TOKENIZER_FILES = (
     "added_tokens.json",
 )
 
-# The values that each setting may have when it is present, in tokenizer_config.json and in tokenizer.json.
+# The values that each setting of tokenizer_config.json and tokenizer.json may have. One left out has its usual value;
+# a stage that is switched off (null) has the type "none".
 _CLASSES = ["Bert", "BertJapanese", "DistilBert", "Electra", "Bart", "Roberta", "PreTrained"]
 _SUPPORTED_CONFIG: dict[str, list[Any]] = {
     "tokenizer_class": [f"{name}Tokenizer{fast}" for name in _CLASSES for fast in ("", "Fast")] + ["TokenizersBackend"],
@@ -47,7 +48,7 @@ _SUPPORTED_BPE: dict[str, list[Any]] = {
     "model.type": ["BPE"],
     "model.continuing_subword_prefix": [""],
     "model.end_of_word_suffix": [""],
-    "normalizer.type": [],
+    "normalizer.type": ["none"],
     "pre_tokenizer.type": ["ByteLevel"],
     "pre_tokenizer.add_prefix_space": [False],
     "pre_tokenizer.use_regex": [True],
@@ -122,7 +123,7 @@ def _read(path: Path) -> Any:
 def _require(settings: dict[str, Any], supported: dict[str, list[Any]]) -> None:
     for name, allowed in supported.items():
         section, _, key = name.rpartition(".")
-        value = ((settings.get(section) or {}) if section else settings).get(key)
+        value = ((settings.get(section) or {"type": "none"}) if section else settings).get(key)
         if value is not None and value not in allowed:
             raise TokenizerError(
                 f"a tokenizer with {name} = {value!r:.60} is not supported; "

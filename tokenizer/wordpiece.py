@@ -22,7 +22,7 @@ class WordPiece(Tokenizer):
         self._chunk_ids = Memo(self._encode_chunk)
 
     def encode(self, text: str) -> list[int]:
-        return list(look_up(self._chunk_ids, self.splitter.chunks(text)))
+        return look_up(self._chunk_ids, self.splitter.chunks(text))
 
     def _encode_chunk(self, chunk: str) -> tuple[int, ...]:
         ids = []
