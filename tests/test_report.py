@@ -106,6 +106,12 @@ def test_a_far_baseline_is_named_and_does_not_flatten_the_curve():
     assert [words(key) for key in tree.iter("li")] == ["model 32", "lead 30", "↑ oracle 55 (off the scale)"]
 
 
+def test_a_lone_point_is_drawn_with_every_baseline():
+    tree, _ = drawn(Chart("ROUGE", {"model": [(40, 31)]}, {"lead": 30, "oracle": 55}))
+    assert len(tree.findall(".//circle")) == 1
+    assert [words(key) for key in tree.iter("li")] == ["model 31", "lead 30", "oracle 55"]
+
+
 def test_a_long_curve_becomes_means():
     points = [(step, step % 2) for step in range(2 * MAX_POINTS)]
     assert thin(points) == [(2 * n + 0.5, 0.5) for n in range(MAX_POINTS)]

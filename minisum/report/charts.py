@@ -33,7 +33,7 @@ class Axis:
         return round(100 * (value - self.low) / (self.high - self.low), 2)
 
     def ticks(self, least_gap: float = 0) -> list[float]:
-        """Three to six round numbers on the axis: multiples of 1, 2 or 5 times a power of ten."""
+        """Up to six round numbers on the axis: multiples of 1, 2 or 5 times a power of ten."""
         rough = max((self.high - self.low) / 5.5, least_gap)
         power = 10 ** math.floor(math.log10(rough))
         gap = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
@@ -53,8 +53,8 @@ def value_axis(values: list[float], levels: list[float]) -> Axis:
     """An axis that holds the values and the baselines near them. A far one would flatten the curve."""
     low, high = min(values), max(values)
     size = max(abs(low), abs(high)) or 1.0
-    reach = 2 * max(high - low, size / 10)
-    held = [low, high, *(level for level in levels if low - reach <= level <= high + reach)]
+    reach = 2 * max(high - low, size / 10) if high > low else math.inf  # a lone point has no shape to lose
+    held = [low, high, *(level for level in levels if math.isfinite(level) and low - reach <= level <= high + reach)]
     low, high = min(held), max(held)
     margin = max((high - low) / 10, size / 100)
     return Axis(max(low - margin, 0) if low >= 0 else low - margin, high + margin)

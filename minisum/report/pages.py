@@ -98,7 +98,7 @@ def _documents(documents: list[Shown]) -> str:
     if any(document.picked for document in documents):
         keys.append("<li><mark>Underlined</mark> sentences are in the summary</li>")
     if any(document.scores for document in documents):
-        keys.append('<li><i class="ramp"></i>Score, from zero to the best in the document</li>')
+        keys.append('<li><i class="ramp"></i>Score, up to the document’s best</li>')
     legend = f'<ul class="legend">{"".join(keys)}</ul>\n' if keys else ""
     return legend + "".join(map(_document, documents))
 
