@@ -38,7 +38,7 @@ def locate(name: str | Path, files: Iterable[str] = (), weights: bool = False) -
         return _Cache(model).fill([file for file in files if file != CONFIG], weights)
     except OSError as error:
         raise UserError(
-            f"cannot store {model} in {_own_cache()} ({error.strerror}): make room there, or set HF_HOME to another folder"
+            f"cannot store {model} in {_own_cache()} ({error.strerror}): make room there, or set HF_HOME elsewhere"
         ) from None
 
 
