@@ -2,6 +2,9 @@
 
 import re
 import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
 # Control characters but tab and newline, the overrides that reverse a line, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -21,3 +24,29 @@ def notice(message: str) -> None:
     from tqdm import tqdm
 
     tqdm.write(printable(message), file=sys.stderr)
+
+
+def progress(iterable: Iterable[Any] | None = None, **settings: Any) -> Any:
+    """A progress bar on stderr that leaves no trace. In a log file it is redrawn only once a minute."""
+    from tqdm import tqdm
+
+    if not sys.stderr.isatty():
+        settings |= {"mininterval": 60, "maxinterval": 60, "delay": 60}
+    return tqdm(iterable, leave=False, dynamic_ncols=True, **settings)
+
+
+def flag(name: str) -> str:
+    """A keyword of the Python interface as the commands spell it."""
+    return "--" + name.replace("_", "-")
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{max(seconds, 2):.0f} seconds"
+
+
+def sample_command() -> str:
+    """How this user runs sample.py: from a clone, or installed."""
+    return "python sample.py" if Path(sys.argv[0]).name == "train.py" else "minisum-sample"

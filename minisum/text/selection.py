@@ -4,10 +4,14 @@ BertSum stops short when blocking leaves too few sentences, and writes them by s
 document allows, and the sentences keep their order.
 """
 
+import re
 from collections.abc import Sequence
 
-from minisum.text.language import is_japanese
+from minisum.text.language import HIRAGANA, is_japanese
 from minisum.text.words import words
+
+# MeCab makes words of particles and endings, and three in a row (し て いる) are shared by any two sentences.
+_GRAMMAR = re.compile(f"[{HIRAGANA}]+")
 
 
 def select(sentences: Sequence[str], scores: Sequence[float], count: int, block_trigrams: bool = True) -> list[int]:
@@ -30,7 +34,8 @@ def select(sentences: Sequence[str], scores: Sequence[float], count: int, block_
             continue
         visited.add(sentence)
         tokens = words(sentence, japanese)
-        trigrams = set(zip(tokens, tokens[1:], tokens[2:]))
+        content = [token for token in tokens if not _GRAMMAR.fullmatch(token)] if japanese else tokens
+        trigrams = set(zip(content, content[1:], content[2:]))
         if not tokens:
             wordless.append(index)
         elif block_trigrams and not said.isdisjoint(trigrams):

@@ -1,0 +1,1 @@
+"""The two commands: flags, output files and exit status."""

@@ -1,0 +1,57 @@
+"""Multi-head attention (Vaswani et al. 2017, section 3.2): self, causal and cross attention are this one module."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+KeysValues = tuple[Tensor, Tensor]  # each (B, H, S, D/H)
+Remember = Callable[[KeysValues], KeysValues]  # takes a step's keys and values, returns those of all steps so far
+
+# Every kernel but cuDNN's, which plans anew for each length that it meets, and texts come in all lengths.
+CUDA_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, dropout: float) -> Tensor:
+    """softmax(q kᵀ / √(D/H)) v, over the keys where `mask` (B, T or 1, S) is true, as one fused kernel."""
+    with sdpa_kernel(CUDA_KERNELS) if q.is_cuda else nullcontext():
+        return F.scaled_dot_product_attention(q, k, v, None if mask is None else mask[:, None], dropout, causal)
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int, dropout: float, cross: bool = False) -> None:
+        super().__init__()
+        self.heads, self.dropout = heads, dropout
+        if cross:  # keys and values come from the source, once for a whole summary
+            self.query = nn.Linear(width, width)
+            self.key_value = nn.Linear(width, 2 * width)
+        else:
+            self.query_key_value = nn.Linear(width, 3 * width)
+        self.out = nn.Linear(width, width)
+
+    def split_heads(self, x: Tensor) -> Tensor:
+        return x.unflatten(-1, (self.heads, -1)).transpose(1, 2)  # (B, S, D) -> (B, H, S, D/H)
+
+    def read(self, source: Tensor) -> KeysValues:
+        """What cross attention needs of the encoder's output (B, S, D)."""
+        k, v = map(self.split_heads, self.key_value(source).chunk(2, dim=-1))
+        return k, v
+
+    def forward(
+        self,
+        x: Tensor,  # (B, T, D)
+        mask: Tensor | None = None,
+        causal: bool = False,
+        source: KeysValues | None = None,
+        remember: Remember | None = None,
+    ) -> Tensor:
+        if source is not None:
+            q, (k, v) = self.split_heads(self.query(x)), source
+        else:
+            q, k, v = map(self.split_heads, self.query_key_value(x).chunk(3, dim=-1))
+            if remember is not None:
+                k, v = remember((k, v))
+        y = attend(q, k, v, mask, causal, self.dropout if self.training else 0.0)
+        return self.out(y.transpose(1, 2).flatten(2))

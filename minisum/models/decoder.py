@@ -1,0 +1,101 @@
+"""The Transformer decoder (Vaswani et al. 2017, section 3.1), its cache, and what every encoder-decoder offers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from minisum.models.attention import KeysValues
+from minisum.models.transformer import Block, StackConfig
+
+
+@dataclass
+class Source:
+    """What a decoder reads of the documents. It is computed once, and all of a document's beams share it."""
+
+    layers: list[KeysValues]  # one for each cross attention
+    tokens: Tensor  # (B, S)
+    mask: Tensor | None  # (B, 1, S)
+
+    def tensors(self) -> list[Tensor]:
+        """Everything that has a row for each document."""
+        masks = [] if self.mask is None else [self.mask]
+        return [*(tensor for layer in self.layers for tensor in layer), self.tokens, *masks]
+
+
+class BeamCache:
+    """The self-attention keys and values of every step so far, for K beams of B documents.
+
+    Step t writes its K beams to slots tK .. tK + K - 1, and nothing is ever moved. When the search reorders the beams,
+    only `ancestors` changes: the mask of the slots that each beam descends from.
+    """
+
+    def __init__(self, source: Source, layers: int, beams: int, steps: int) -> None:
+        like, _ = source.layers[0]
+        documents, heads, _, head_width = like.shape
+        self.past = [like.new_zeros(documents, 2, heads, steps * beams, head_width) for _ in range(layers)]
+        self.ancestors = like.new_zeros(documents, beams, steps * beams, dtype=torch.bool)
+        self.step = like.new_zeros((), dtype=torch.long)
+        self.beam = torch.arange(beams, device=like.device)
+        self.horizon = steps  # attention reads the slots of this many steps; lower it to skip those not yet written
+
+    def begin_step(self) -> Tensor:
+        """Give each beam its slot, and return what each may see: (B, K, horizon · K)."""
+        self.slots = self.step * len(self.beam) + self.beam
+        self.ancestors.scatter_(2, self.slots[:, None].expand(len(self.ancestors), -1, -1), True)
+        return self.ancestors[..., : self.horizon * len(self.beam)]
+
+    def remember(self, layer: int, new: KeysValues) -> KeysValues:
+        past = self.past[layer].index_copy_(3, self.slots, torch.stack(new, dim=1))
+        keys, values = past[..., : self.horizon * len(self.beam), :].unbind(dim=1)
+        return keys, values
+
+    def follow(self, parents: Tensor) -> None:
+        """End the step: beam k of document b continues beam parents[b, k]."""
+        self.ancestors.copy_(self.ancestors.take_along_dim(parents[..., None], dim=1))
+        self.step += 1
+
+    def tensors(self) -> list[Tensor]:
+        return [*self.past, self.ancestors]
+
+
+class Decoder(nn.ModuleList):
+    """Blocks in which a position sees the source and the positions before it."""
+
+    def __init__(self, config: StackConfig) -> None:
+        super().__init__(Block(config, cross=True) for _ in range(config.layers))
+
+    def read(self, hidden: Tensor, tokens: Tensor, mask: Tensor | None) -> Source:
+        """The encoder's output (B, S, D), as the keys and values of each block's cross attention."""
+        blocks: Iterable[Block] = self  # type: ignore[assignment]
+        layers = [block.cross_attention.read(hidden) for block in blocks]
+        return Source(layers, tokens, None if mask is None else mask[:, None])
+
+    def forward(self, x: Tensor, source: Source, cache: BeamCache | None = None) -> Tensor:
+        """Whole targets (B, T, D); or, with a cache, the newest token of each beam (B, K, D)."""
+        mask = cache.begin_step() if cache else None
+        for layer, block in enumerate(self):
+            remember = partial(cache.remember, layer) if cache else None
+            x = block(x, mask, cache is None, source.layers[layer], source.mask, remember)
+        return x
+
+
+def target_positions(tokens: Tensor, cache: BeamCache | None) -> Tensor:
+    """0 .. T - 1 for whole targets. In a search, all beams stand at the same step."""
+    return cache.step[None] if cache else torch.arange(tokens.shape[1], device=tokens.device)
+
+
+class EncoderDecoder(nn.Module):
+    """What the search asks of a model, so that one search serves all."""
+
+    decoder: Decoder
+
+    def encode(self, tokens: Tensor, mask: Tensor | None, lengths: Tensor | None = None) -> Source:
+        """Read the documents (B, S). `lengths` (B, N) are those of the sentences, for an encoder that marks them."""
+        raise NotImplementedError
+
+    def next_log_probs(self, tokens: Tensor, source: Source, cache: BeamCache | None = None) -> Tensor:
+        """For each of the tokens (B, T or K), the log-probabilities (B, T or K, V) of the token after it."""
+        raise NotImplementedError

@@ -1,0 +1,128 @@
+"""A run's documents: which are trained on, which held out and which skipped, and the cache of their examples."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from minisum.data.documents import Document, ReadOptions, read_documents
+from minisum.data.examples import Examples, Prepare, write_examples
+from minisum.messages import UserError, notice, progress
+from minisum.text.language import language
+from minisum.training.settings import DataSettings
+
+HOLD_OUT_EVERY = 10  # with no --valid: every tenth document...
+HOLD_OUT_WITHIN = 10_000  # ...of the first ten thousand
+NAMED_SKIPS = 5
+
+
+class Corpus:
+    def __init__(self, settings: DataSettings, needs: str | None) -> None:
+        """`needs` is the attribute that a document must have beside its text: "summary", "label" or None."""
+        self.settings, self.needs = settings, needs
+        self.options = ReadOptions(settings.text_field, settings.summary_field, settings.encoding, settings.limit)
+        self.skipped = ""  # what the last whole pass over the documents left out
+        # A pipe can be read only once, so its documents are kept.
+        self.piped = {
+            tuple(paths): list(read_documents(paths, self.options))
+            for paths in (settings.data, settings.valid)
+            if any(path == "-" or Path(path).is_fifo() for path in paths)
+        }
+
+    def training(self) -> Iterator[Document]:
+        count = 0
+        for index, document in enumerate(self._usable(self.settings.data)):
+            if self.settings.valid or not self._held_out(index):
+                count += 1
+                yield document
+        if not count:
+            raise UserError("one document is too few to train and validate on; give more, or name others in --valid")
+
+    def validation(self) -> list[Document]:
+        if not self.settings.valid:
+            first = islice(self._usable(self.settings.data), HOLD_OUT_WITHIN)
+            return [document for index, document in enumerate(first) if self._held_out(index)]
+        documents = list(self._usable(self.settings.valid))
+        if self.skipped:
+            notice(self.skipped)
+        return documents
+
+    @cached_property
+    def first(self) -> list[Document]:
+        """Enough documents to tell what the corpus is like."""
+        return list(islice(self.training(), 200))
+
+    @cached_property
+    def language(self) -> str:
+        return Counter(language(document.text) for document in self.first).most_common(1)[0][0]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes if the documents do, wherever they are kept."""
+        digest = hashlib.sha256(repr(self.options).encode())
+        for paths in (self.settings.data, self.settings.valid):
+            digest.update(b"next")
+            if tuple(paths) not in self.piped and all(Path(path).is_file() for path in paths):
+                for path in paths:  # hashing bytes is far quicker than parsing them
+                    with open(path, "rb") as file:
+                        digest.update(hashlib.file_digest(file, "sha256").digest())
+            else:
+                for each in self._read(paths):
+                    digest.update(json.dumps([each.text, each.text_b, each.summary, each.label]).encode())
+        return digest.hexdigest()
+
+    def examples(self, prepare: Prepare, key: str, cache: Path) -> Examples:
+        """The training examples, prepared unless `cache` holds them. `key` stands for all that `prepare` depends on."""
+        folder = cache / hashlib.sha256((self.fingerprint + key).encode()).hexdigest()[:24]
+        if not folder.exists():
+            cache.mkdir(parents=True, exist_ok=True)
+            partial = Path(tempfile.mkdtemp(dir=cache, prefix="partial-"))
+            try:
+                write_examples(partial, progress(self.training(), desc="preparing", unit="doc"), prepare)
+                (partial / "skipped.json").write_text(json.dumps(self.skipped))
+                if not folder.exists():  # another run may have been quicker
+                    partial.rename(folder)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+        if skipped := json.loads((folder / "skipped.json").read_text()):
+            notice(skipped)
+        return Examples.open(folder)
+
+    @staticmethod
+    def _held_out(index: int) -> bool:
+        return index < HOLD_OUT_WITHIN and index % HOLD_OUT_EVERY == 0
+
+    def _read(self, paths: Sequence[str]) -> Iterable[Document]:
+        return self.piped[tuple(paths)] if tuple(paths) in self.piped else read_documents(paths, self.options)
+
+    def _usable(self, paths: Sequence[str]) -> Iterator[Document]:
+        kept, skipped, named = 0, 0, list[str]()
+        for document in self._read(paths):
+            if fault := self._fault(document):
+                skipped += 1
+                named += [fault] * (skipped <= NAMED_SKIPS)
+            else:
+                kept += 1
+                yield document
+        where = f"{skipped:,} of the {kept + skipped:,} records in {', '.join(paths)}"
+        if skipped > kept:
+            cure = {"summary": "; name the summaries' column with --summary-field", "label": "; add a `label` column"}
+            lacking = named[0].endswith(f"has no {self.needs}")
+            raise UserError(f"cannot train on {where}: {named[0]}{cure[self.needs or ''] if lacking else ''}")
+        if not kept:
+            raise UserError(f"there are no documents in {', '.join(paths)}")
+        more = "; ..." if skipped > NAMED_SKIPS else ""
+        self.skipped = f"Skipped {where}: {'; '.join(named)}{more}" if skipped else ""
+
+    def _fault(self, document: Document) -> str | None:
+        if document.error:
+            return document.error
+        for name in filter(None, ("text", self.needs)):
+            if not any(map(str.isalnum, getattr(document, name) or "")) and not (name == "label" and document.label):
+                return f"record {document.id} has no {name}"
+        return None

@@ -1,0 +1,78 @@
+"""Where a run's weights and vocabulary come from: `--init`, or by default the encoder that suits the language."""
+
+import math
+
+from torch import nn
+
+from minisum.data.readable import MULTILINGUAL_BERT, why_unreadable
+from minisum.messages import UserError, notice, progress
+from minisum.models.bert import Bert, BertConfig
+from minisum.tokenizer import Tokenizer, train_wordpiece
+from minisum.training.corpus import Corpus
+from minisum.training.settings import DataSettings, Settings
+from minisum.weights.checkpoint import Checkpoint, load_checkpoint
+
+ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_LAYERS = 3  # of 12, so that a laptop trains it in under an hour
+SIZES = {
+    "tiny": {"width": 128, "layers": 2, "heads": 2, "ffn_width": 512},
+    "small": {"width": 256, "layers": 3, "heads": 4, "ffn_width": 1024},
+    "base": {"width": 768, "layers": 12, "heads": 12, "ffn_width": 3072},
+    "large": {"width": 1024, "layers": 24, "heads": 16, "ffn_width": 4096},
+}
+
+
+def learn_vocabulary(settings: DataSettings, corpus: Corpus) -> Tokenizer:
+    documents = progress(corpus.training(), desc="counting words", unit="doc")
+    texts = (text for each in documents for text in (each.text, each.text_b, each.summary) if text)
+    return train_wordpiece(texts, settings.vocab_size, corpus.language == "ja", settings.mecab_dict)
+
+
+def starting_point(settings: Settings, corpus: Corpus) -> Checkpoint:
+    """What `--init` names. Its model is None where the weights are to be random."""
+    if settings.init == "none":
+        return Checkpoint(None, learn_vocabulary(settings, corpus))
+    start = load_checkpoint(str(settings.init), settings.mecab_dict, **dropouts(settings))
+    reasons = [why for each in corpus.first if (why := why_unreadable(start.tokenizer, each.text))]
+    if 2 * len(reasons) > len(corpus.first):
+        raise UserError(f"cannot start from {settings.init}: {reasons[0]}")
+    return start
+
+
+def dropouts(settings: Settings) -> dict[str, float]:
+    return {"dropout": settings.dropout, "attention_dropout": settings.attention_dropout}
+
+
+def start_bert(settings: Settings, corpus: Corpus, frozen_share: float = 0.0) -> tuple[Bert, Checkpoint]:
+    """The encoder, and the checkpoint that it came from. `frozen_share` is the task's default for a pretrained one."""
+    if settings.init is None:
+        settings.init = ENGLISH_ENCODER if corpus.language == "en" else MULTILINGUAL_BERT
+        settings.layers = settings.layers or (None if corpus.language == "en" else MULTILINGUAL_LAYERS)
+    start = starting_point(settings, corpus)
+    if start.model is None:
+        shape = SIZES[settings.size] | ({"layers": settings.layers} if settings.layers else {})
+        bert = Bert(BertConfig(vocab_size=len(start.tokenizer), **shape, **dropouts(settings)))  # type: ignore[arg-type]
+    elif not hasattr(start.model, "bert"):
+        raise UserError(f"{settings.task} starts from a BERT, and {settings.init} is a BART; use --task bart")
+    else:
+        bert = start.model.bert
+        if (settings.layers or 0) > bert.config.layers:
+            raise UserError(f"--layers {settings.layers} is more than the {bert.config.layers} of {settings.init}")
+        bert.keep_layers(settings.layers or bert.config.layers)
+    if settings.frozen_share is None:
+        settings.frozen_share = frozen_share if start.model else 0.0
+    settings.max_tokens = settings.max_tokens or start.usage.get("max_tokens") or min(bert.config.positions, 512)
+    if settings.max_tokens > bert.config.positions and start.model:
+        notice(f"Positions {bert.config.positions + 1} to {settings.max_tokens} are new, and start random.")
+        settings.frozen_share = 0.0  # they lie under every layer, and must be learned
+    bert.extend_positions(settings.max_tokens)
+    return bert, start
+
+
+def freeze_bottom(model: nn.Module, share: float | None) -> None:
+    """Fix BERT's embeddings and its lowest layers, which then cost a forward pass and no more."""
+    bert = getattr(model, "bert", None)
+    if bert and share:
+        bert.requires_grad_(False)
+        for block in list(bert.blocks)[math.ceil(share * len(bert.blocks)) :]:
+            block.requires_grad_(True)
