@@ -17,8 +17,9 @@ from minisum.data.records import (
     Record,
     find_columns,
     no_text_column,
+    plain_name,
 )
-from minisum.messages import UserError, printable
+from minisum.messages import UserError, notice, printable
 
 SAMPLES = {f"sample:{language}": Path(__file__).parent / "sample" / f"{language}.jsonl" for language in ("en", "ja")}
 HOPELESS = 1000  # a file that opens with this many bad records is refused
@@ -129,7 +130,9 @@ def _read_file(path: Path, format: str, options: ReadOptions, alone: bool) -> It
         for number, record in enumerate(read_records(path, format, options.encoding, options.text_field), 1):
             id = name if not record.place else str(number) if alone else f"{name}:{number}"
             held.append(_document(record, id, f"{name}, {record.place}" if record.place else name, *fields))
-            sound = sound or held[-1].error is None
+            if not sound and held[-1].error is None:
+                sound = True
+                _question_source(name, record, *fields)
             if sound:
                 yield from held
                 held.clear()
@@ -139,6 +142,15 @@ def _read_file(path: Path, format: str, options: ReadOptions, alone: bool) -> It
         raise UserError(f"{name}: {error}") from None
     if not sound:
         raise UserError(held[0].error if held else f"{name} holds no records: name a file that does")
+
+
+def _question_source(name: str, record: Record, text_field: tuple[str, ...], summary_field: tuple[str, ...]) -> None:
+    """`source` is the text in research corpora, but the publisher or the channel in most spreadsheets."""
+    text = _main_columns(record.columns, text_field, summary_field)[0][0]
+    if not text_field and plain_name(record.columns[text]) == "source":
+        lengths = [len(str(cell)) for cell in record.cells]
+        if lengths[text] < max(lengths):
+            notice(f"{name}: the text is read from {record.columns[text]!r}. For another column, use --text-field.")
 
 
 def _document(
@@ -160,7 +172,8 @@ def _document(
         if any(len(part.encode()) > MAX_DOCUMENT_BYTES for part in (text, summary, text_b) if part):
             raise UserError(TOO_LARGE)
         label = value(_usual_column(record.columns, "label"))
-        return Document(document.id, text, summary, label and label.strip(), text_b, row=record)
+        label = label and re.sub(r"^(-?\d+)\.0$", r"\1", label.strip())  # pandas writes 1.0 in a column with gaps
+        return Document(document.id, text, summary, label, text_b, row=record)
     except UserError as error:
         document.error = f"{where}: {error}"
         return document

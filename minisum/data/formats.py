@@ -81,7 +81,7 @@ def read_records(path: Path, format: str, encoding: str | None, text_field: Sequ
             if format == "table":
                 yield from read_table(_lines(file), text_field)
             elif format in ("json", "jsonl"):
-                yield from _read_json(file, format)
+                yield from _read_json(file, format, text_field)
             else:
                 yield _read_text(file, format)
     except UnicodeError:
@@ -94,7 +94,7 @@ def read_records(path: Path, format: str, encoding: str | None, text_field: Sequ
 
 def codec(encoding: str | None) -> str:
     try:
-        "".join(io.TextIOWrapper(io.BytesIO(), encoding or "utf-8"))
+        io.TextIOWrapper(io.BytesIO(), encoding or "utf-8")  # refuses codecs that are not for text, too
     except (LookupError, ValueError):
         raise UserError(f"--encoding {encoding} is unknown: try utf-8, cp932, cp1252 or utf-16") from None
     name = codecs.lookup(encoding or "utf-8").name
@@ -142,7 +142,7 @@ def _read_text(file: TextIO, format: str) -> Record:
     return Record.of("", {"text": article, "summary": "\n".join(" ".join(part.split()) for part in highlights)})
 
 
-def _read_json(file: TextIO, format: str) -> Iterator[Record]:
+def _read_json(file: TextIO, format: str, text_field: Sequence[str]) -> Iterator[Record]:
     """Either suffix is found on either layout: an object a line, or values that span lines, such as one list."""
     lines = ((number, line.lstrip("\ufeff")) for number, line in enumerate(_lines(file), 1))
     filled = (entry for entry in lines if entry[1].strip())
@@ -158,7 +158,7 @@ def _read_json(file: TextIO, format: str) -> Iterator[Record]:
     text = ""
     for number, line in head:  # with the blank lines put back, so that errors name the right one
         text += "\n" * (number - 1 - text.count("\n")) + line
-    values = (item for value in _json_values(text + file.read()) for item in _items(value))
+    values = (item for value in _json_values(text + file.read()) for item in _items(value, text_field))
     for number, value in enumerate(values, 1):
         yield _json_record(f"record {number}", {"text": value} if isinstance(value, str) else value)
 
@@ -185,13 +185,10 @@ def _json_values(text: str) -> Iterator[object]:
         yield value
 
 
-def _items(value: object) -> Sequence[object]:
+def _items(value: object, text_field: Sequence[str]) -> Sequence[object]:
     """The records in a JSON value: a list of them, an object around one such list, pandas' columns, or just one."""
-    if (
-        isinstance(value, dict)
-        and value
-        and not any(plain_name(key) in TEXT_NAMES and isinstance(value[key], str) for key in value)
-    ):
+    wanted = {plain_name(name) for name in text_field or TEXT_NAMES} - {"source"}  # which may say where a list is from
+    if isinstance(value, dict) and not any(isinstance(value[key], str) for key in value if plain_name(key) in wanted):
         lists = [item for item in value.values() if isinstance(item, list) and item and isinstance(item[0], dict)]
         if len(lists) == 1:
             return lists[0]
