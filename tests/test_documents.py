@@ -133,6 +133,7 @@ def test_a_bad_row_costs_no_other(bad):
         ("a.jsonl", LINES, {"summary_field": ["gist"]}, "no column 'gist'.*--summary-field"),
         ("a.csv", "Text,TEXT\na,b\n", {}, "2 columns"),
         ("a.csv", "id,text\n", {}, "no records"),
+        ("a.csv", '""\n', {}, "no records"),
         ("a.json", '\n\n[\n\n{"text": }]', {}, "line 5"),
         ("a.jsonl.gz", gzip.compress(LINES.encode())[:-12], {}, "cut short"),
         ("a.pdf", "", {}, "pdftotext"),
@@ -142,7 +143,7 @@ def test_a_bad_row_costs_no_other(bad):
         ("a.txt", "a", {"encoding": "hex"}, "--encoding hex"),
         ("a.txt", "a", {"limit": 0}, "--limit"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_refusals_name_the_cause(name, content, options, message):
     with pytest.raises(UserError, match=message):

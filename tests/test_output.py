@@ -91,7 +91,7 @@ def test_no_cell_runs_as_a_formula(formula):
 
 @pytest.mark.parametrize("name", ["out.jsonl", "out.csv"])
 def test_resuming_from_any_byte_ends_as_an_unbroken_run(name):
-    records = [{"text": AWKWARD}, {"text": ""}, {"text": "=B b", "extra": "\udc80"}, 5, {"text": AWKWARD}]
+    records = [{"a, b": 1, "text": AWKWARD}, {"text": ""}, {"text": "=B b", "extra": "\udc80"}, 5, {"text": AWKWARD}]
     out, states = Path(name), []
     for size in range(1, len(records) + 1):
         Path("a.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records[:size]))

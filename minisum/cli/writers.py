@@ -1,5 +1,6 @@
 """Results written as they come, as text, JSON Lines or a spreadsheet. The last two can be continued."""
 
+import codecs
 import csv
 import io
 import json
@@ -181,6 +182,7 @@ class _Spreadsheet(Output):
     def _holds(self, file: BinaryIO, document: Document) -> bool:
         columns, cells = self._lay_out(document)
         if not self.records:
+            file.seek(len(codecs.BOM_UTF8))
             self.held_width = len(self._read_row(file) or ())
         row = self._read_row(file)
         if row is None and self.records:  # the header and the first row are written in one step, and never torn

@@ -112,6 +112,8 @@ def _is_pipe(path: Path) -> bool:
 
 
 def _pipe(path: Path) -> Any:
+    if path == STDIN and sys.stdin is None:
+        raise UserError("closed: pipe some text in, or name a file")
     return _buffered(sys.stdin.buffer if path == STDIN else path)
 
 

@@ -28,7 +28,7 @@ _USUAL = {*TEXT_NAMES, *SUMMARY_NAMES, "id", "label"}
 def read_table(lines: Iterator[str], text_field: Sequence[str]) -> Iterator[Record]:
     csv.field_size_limit(MAX_LINE)
     head = list(islice(lines, HEADER_LINES))
-    if not any(line.strip() for line in head):
+    if not any(line.replace('"', "").strip() for line in head):
         return
     header_end, delimiter, header, *_ = _find_header(head, text_field)
     if BAD_BYTE.search("".join(header)):
