@@ -21,18 +21,29 @@ def printable(text: str) -> str:
 
 def notice(message: str) -> None:
     """Tell the user something on stderr, above any progress bar."""
-    from tqdm import tqdm
+    if sys.stderr.isatty():
+        from tqdm import tqdm
 
-    tqdm.write(printable(message), file=sys.stderr)
+        tqdm.write(printable(message), file=sys.stderr)
+    else:
+        print(printable(message), file=sys.stderr, flush=True)
+
+
+class _Log:
+    """Stands in for a terminal, and makes each drawing of a bar a line of its own."""
+
+    def write(self, text: str) -> None:
+        if line := text.replace("\x1b[A", "").strip():
+            notice(line)
 
 
 def progress(iterable: Iterable[Any] | None = None, **settings: Any) -> Any:
-    """A progress bar on stderr that leaves no trace. In a log file it is redrawn only once a minute."""
+    """A progress bar on stderr that leaves no trace; or, where stderr is a file, a line every minute."""
     from tqdm import tqdm
 
     if not sys.stderr.isatty():
-        settings |= {"mininterval": 60, "maxinterval": 60, "delay": 60}
-    return tqdm(iterable, leave=False, dynamic_ncols=True, **settings)
+        settings |= {"file": _Log(), "mininterval": 60, "maxinterval": 600, "miniters": 1, "delay": 60}
+    return tqdm(iterable, leave=False, dynamic_ncols=sys.stderr.isatty(), **settings)
 
 
 def flag(name: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from minisum.data.documents import MAX_DOCUMENT_BYTES, Document, ReadOptions, is_single_text, read_documents
+from minisum.data.documents import MAX_DOCUMENT_BYTES, Document, ReadOptions, read_documents
 from minisum.messages import UserError
 
 
@@ -162,7 +162,6 @@ def test_a_folder():
         Path("in", name).write_text(content)
     found = [(d.id, d.text, bool(d.error)) for d in read_documents(["in"])]
     assert found == [("in/a.txt", "A", False), ("in/b.pdf", "", True), ("in/sub/c.csv:1", "C", False)]
-    assert is_single_text(["in/a.txt"]) and not is_single_text(["in"]) and not is_single_text(["in/a.txt"] * 2)
 
 
 @pytest.mark.parametrize(
@@ -176,7 +175,6 @@ def test_a_folder():
 )
 def test_standard_input_loses_nothing_by_being_looked_at(monkeypatch, content, fields, texts):
     pipe(monkeypatch, content)
-    assert is_single_text(["-"], ReadOptions(fields)) == (len(texts) == 1)
     assert [d.text for d in read_documents(["-"], ReadOptions(fields))] == texts
 
 

@@ -60,14 +60,6 @@ def read_documents(paths: Sequence[str | Path], options: ReadOptions = ReadOptio
     return islice(chain.from_iterable(readers), options.limit)
 
 
-def is_single_text(paths: Sequence[str | Path], options: ReadOptions = ReadOptions()) -> bool:
-    """Whether the input is one plain text, in a file or on standard input, rather than records."""
-    if len(paths) != 1:
-        return False
-    path = input_path(paths[0])
-    return (path == STDIN or not path.is_dir()) and _format(path, bool(options.text_field)) == "text"
-
-
 def input_path(name: str | Path) -> Path:
     """The file or folder that an input's name stands for."""
     path = SAMPLES.get(str(name)) or Path(os.path.expanduser(name))

@@ -1,8 +1,9 @@
 """What `minisum.load` returns, whatever the checkpoint: documents go in, and a result comes out for each."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from itertools import islice
+from types import MappingProxyType
 from typing import Any, ClassVar, overload
 
 from minisum.data.documents import Document
@@ -58,6 +59,7 @@ class Predictor:
     output: ClassVar[str] = "summary"  # the result's name in a record
     chunk = 64  # documents in hand at once: more batch better, fewer come out sooner
     tokenizer: Tokenizer | None = None
+    usage: Mapping[str, Any] = MappingProxyType({})  # what a run stored with its model
 
     def predict(self, documents: list[Document], options: Options) -> list[Result]:
         """The results for documents that all hold readable text."""

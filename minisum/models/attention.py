@@ -37,7 +37,7 @@ class Attention(nn.Module):
     def read(self, source: Tensor) -> KeysValues:
         """What cross attention needs of the encoder's output (B, S, D)."""
         k, v = map(self.split_heads, self.key_value(source).chunk(2, dim=-1))
-        return k, v
+        return k.contiguous(), v.contiguous()  # a search reads them again at every step, head by head
 
     def forward(
         self,

@@ -60,6 +60,9 @@ class Bart(EncoderDecoder):
         x = self.target_embedding(self.token_embedding(tokens), target_positions(tokens, cache))
         return self.decoder(x, source, cache)
 
+    def logits(self, x: Tensor) -> Tensor:
+        """(..., D) -> (..., V)"""
+        return self.output(x).add_(self.logits_bias)
+
     def next_log_probs(self, tokens: Tensor, source: Source, cache: BeamCache | None = None) -> Tensor:
-        logits = self.output(self.decode(tokens, source, cache)) + self.logits_bias
-        return logits.float().log_softmax(dim=-1)
+        return self.logits(self.decode(tokens, source, cache)).float().log_softmax(dim=-1)

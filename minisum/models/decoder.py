@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import torch
 from torch import Tensor, nn
@@ -18,11 +19,31 @@ class Source:
     layers: list[KeysValues]  # one for each cross attention
     tokens: Tensor  # (B, S)
     mask: Tensor | None  # (B, 1, S)
+    hidden: Tensor | None = None  # (B, S, D), for a decoder that copies
 
     def tensors(self) -> list[Tensor]:
         """Everything that has a row for each document."""
-        masks = [] if self.mask is None else [self.mask]
-        return [*(tensor for layer in self.layers for tensor in layer), self.tokens, *masks]
+        held = [*chain.from_iterable(self.layers), self.tokens, self.hidden, self.mask]
+        return [tensor for tensor in held if tensor is not None]
+
+    def blank(self, documents: int, length: int) -> "Source":
+        """Room for more documents like these, to `fill`."""
+
+        def room(like: Tensor) -> Tensor:
+            return like.new_zeros(documents, *like.shape[1:-2], length, like.shape[-1])
+
+        tokens = self.tokens.new_zeros(documents, length)
+        mask = torch.ones_like(tokens[:, None], dtype=torch.bool)
+        hidden = None if self.hidden is None else room(self.hidden)
+        return Source([(room(keys), room(values)) for keys, values in self.layers], tokens, mask, hidden)
+
+    def fill(self, rows: list[int], part: "Source") -> None:
+        assert self.mask is not None
+        index = torch.tensor(rows, device=self.tokens.device)
+        self.mask[index] = False
+        self.mask[index, :, : part.tokens.shape[1]] = True  # unless the part has a mask, which is copied last
+        for whole, piece in zip(self.tensors(), part.tensors()):
+            whole[(index, *map(slice, piece.shape[1:]))] = piece
 
 
 class BeamCache:
@@ -40,6 +61,10 @@ class BeamCache:
         self.step = like.new_zeros((), dtype=torch.long)
         self.beam = torch.arange(beams, device=like.device)
         self.horizon = steps  # attention reads the slots of this many steps; lower it to skip those not yet written
+
+    def clear(self) -> None:
+        self.step.zero_()
+        self.ancestors.zero_()
 
     def begin_step(self) -> Tensor:
         """Give each beam its slot, and return what each may see: (B, K, horizon · K)."""

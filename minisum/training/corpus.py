@@ -2,23 +2,41 @@
 
 import hashlib
 import json
+import math
 import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from minisum.data.documents import Document, ReadOptions, read_documents
 from minisum.data.examples import Examples, Prepare, write_examples
+from minisum.data.windows import pack
 from minisum.messages import UserError, notice, progress
 from minisum.text.language import language
+from minisum.text.sentences import sentence_spans
 from minisum.training.settings import DataSettings
 
 HOLD_OUT_EVERY = 10  # with no --valid: every tenth document...
 HOLD_OUT_WITHIN = 10_000  # ...of the first ten thousand
 NAMED_SKIPS = 5
+PASSAGE_CHARACTERS = 2000
+
+
+def passages(document: Document) -> Iterator[Document]:
+    """Raw text in runs of whole sentences, so that one long file trains as well as many short ones."""
+    starts = [0, *(start for start, _ in sentence_spans(document.text)[1:]), len(document.text)]
+    lengths = [end - start for start, end in pairwise(starts)]
+    even = math.ceil(len(document.text) / math.ceil(len(document.text) / PASSAGE_CHARACTERS))
+    for run in pack(lengths, even + even // 8):  # with some slack, or the last would be a stub
+        yield replace(
+            document,
+            text=document.text[starts[run.start] : starts[run.stop]],
+            summary=document.summary if run.start == 0 else None,
+        )
 
 
 class Corpus:
@@ -43,6 +61,10 @@ class Corpus:
         if not count:
             raise UserError("one document is too few to train and validate on; give more, or name others in --valid")
 
+    def everything(self) -> Iterator[Document]:
+        """All of --data, with what is held out."""
+        return self._usable(self.settings.data)
+
     def validation(self) -> list[Document]:
         if not self.settings.valid:
             first = islice(self._usable(self.settings.data), HOLD_OUT_WITHIN)
@@ -55,7 +77,7 @@ class Corpus:
     @cached_property
     def first(self) -> list[Document]:
         """Enough documents to tell what the corpus is like."""
-        return list(islice(self.training(), 200))
+        return list(islice(self.everything(), 200))
 
     @cached_property
     def language(self) -> str:
@@ -64,7 +86,7 @@ class Corpus:
     @cached_property
     def fingerprint(self) -> str:
         """Changes if the documents do, wherever they are kept."""
-        digest = hashlib.sha256(repr(self.options).encode())
+        digest = hashlib.sha256(json.dumps(asdict(self.options)).encode())
         for paths in (self.settings.data, self.settings.valid):
             digest.update(b"next")
             if tuple(paths) not in self.piped and all(Path(path).is_file() for path in paths):
@@ -108,7 +130,7 @@ class Corpus:
                 named += [fault] * (skipped <= NAMED_SKIPS)
             else:
                 kept += 1
-                yield document
+                yield from [document] if self.needs else passages(document)
         where = f"{skipped:,} of the {kept + skipped:,} records in {', '.join(paths)}"
         if skipped > kept:
             cure = {"summary": "; name the summaries' column with --summary-field", "label": "; add a `label` column"}

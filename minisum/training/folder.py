@@ -12,7 +12,7 @@ from minisum.weights.files import read_json, write_json
 
 RUN_FILES = (*TOKENIZER_FILES, "run.json", "config.json", "model.safetensors", "metrics.jsonl", "report.html")
 # What a resumed run may change. Its data is compared by content, so the files may have moved.
-MAY_CHANGE = "data valid steps epochs device precision micro_batch_tokens compile save_minutes mecab_dict".split()
+MAY_CHANGE = ("data valid steps epochs device precision micro_batch_tokens compile save_minutes mecab_dict").split()
 
 
 class RunFolder:

@@ -20,6 +20,7 @@ class Evaluation:
     table: Table  # the model beside its baselines
     shown: list[Shown] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    samples: list[str] = field(default_factory=list)  # of generated text, for the terminal
 
     @classmethod
     def of_summaries(

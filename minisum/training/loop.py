@@ -99,6 +99,8 @@ class Trainer:
         if self.best_step() == self.step and self.ranks.leads:
             self.task.checkpoint.save(self.folder.path)
         notice(f"Step {self.step}: {evaluation.headline()}")
+        for sample in evaluation.samples:
+            notice("  > " + sample.replace("\n", " / ")[:300])
         self.report(evaluation, len(self.quick_documents()))
 
     def finish(self) -> Evaluation:

@@ -5,6 +5,7 @@ Liu and Lapata (2019, section 3.3): a new decoder needs a rate that would wreck 
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +25,10 @@ class Optimizer:
     def __init__(self, model: nn.Module, pretrained: Iterable[Tensor], settings: Settings, total: int) -> None:
         self.settings, self.total = settings, total
         self.parameters = {name: each for name, each in model.named_parameters() if each.requires_grad}
+        self.schedules: dict[str, Any] = {
+            "pretrained": (settings.lr, settings.warmup),
+            "new": (settings.new_lr, settings.new_warmup),
+        }
         known = {id(each) for each in pretrained}
         groups: dict[tuple[str, bool], list[Tensor]] = {}
         for each in self.parameters.values():
@@ -38,10 +43,8 @@ class Optimizer:
         )
 
     def rates(self, step: int) -> dict[str, float]:
-        settings = self.settings
-        schedules = {"pretrained": (settings.lr, settings.warmup), "new": (settings.new_lr, settings.new_warmup)}
         parts = [group["part"] for group in self.adamw.param_groups]
-        return {part: learning_rate(step, self.total, *schedules[part], settings.decay) for part in parts}
+        return {part: learning_rate(step, self.total, *self.schedules[part], self.settings.decay) for part in parts}
 
     def update(self, step: int) -> Tensor:
         """Apply the gradients, unless they are not finite. Returns 1 if so, else 0, without waiting for the device."""

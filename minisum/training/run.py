@@ -29,6 +29,7 @@ EXAMPLES_VERSION = 1  # raise it when any task's `prepare` gives other ids, so t
 
 
 def train(task: str, out: str | Path | None = None, resume: bool = False, preview: bool = False, **flags: Any) -> Path:
+    """train.py with its flags as keywords. Returns the run's folder."""
     if task not in TASKS:
         raise UserError(f"there is no task {task!r}; choose from {', '.join(TASKS)}")
     module, name, _ = TASKS[task]
@@ -36,59 +37,71 @@ def train(task: str, out: str | Path | None = None, resume: bool = False, previe
     given = task_class.settings_class.convert({"task": task} | {k: v for k, v in flags.items() if v is not None})
     if "epochs" in given and "steps" in given:
         raise UserError("give --epochs or --steps, not both")
-    folder = RunFolder(out, task)
+    if resume and not issubclass(task_class, Task):
+        raise UserError(f"{task} has no steps to resume; run it again without --resume")
+    folder, ranks = RunFolder(out, task), Ranks(given.get("device"))
     with ExitStack() as cleanup:
-        ranks = Ranks(given.get("device"))
         cleanup.callback(folder.release)
         if not ranks.leads:
             cleanup.enter_context(redirect_stderr(StringIO()))
         elif not preview:
             folder.claim(resume)
-        if resume:
-            given = folder.resumed_settings(given)
-        settings = task_class.settings_class.parse(given)
+        settings = task_class.settings_class.parse(folder.resumed_settings(given) if resume else given)
         corpus = Corpus(settings, task_class.needs)
-        if resume:
-            folder.check_data(corpus.fingerprint)
-        resumes = resume and folder.state.exists()  # a run that was killed before its first save starts again
-
-        with ranks.leader_first():
-            torch.manual_seed(settings.seed)
-            start = load_checkpoint(folder.path, settings.mecab_dict) if resumes else task_class.start(settings, corpus)
-            start.usage |= {"task": task, "max_tokens": settings.max_tokens}
-            running: Task = task_class(settings, start, ranks)
-            if preview:
-                _preview(running, corpus)
-                return folder.path
-            valid = corpus.validation()
-            examples = corpus.examples(running.prepare, _examples_key(running), folder.cache)
-        if ranks.leads and not resumes:
-            aside = None if resume else folder.move_aside()
-            if aside and Path(settings.init).resolve() == folder.path.resolve():
-                settings.init = str(aside)
-            folder.record(asdict(settings), corpus.fingerprint)
-            start.tokenizer.save(folder.path)
-
-        freeze_bottom(start.model, settings.frozen_share)
-        prepare_for_training(start.model, ranks.device)
-        trainer = Trainer(running, examples, valid, folder)
-        if resumes:
-            trainer.restore(folder.state)
-            _check_work_is_left(trainer)
+        if not issubclass(task_class, Task):
             if ranks.leads:
-                folder.record(asdict(settings), corpus.fingerprint)
-        _introduce(trainer)
-        try:
-            evaluation = trainer.train()
-        except torch.OutOfMemoryError:
-            smaller = f"--set micro_batch_tokens={running.micro_batch_tokens // 2}"
-            raise UserError(f"the device ran out of memory; add --resume {smaller}, which changes no update") from None
-        notice(f"\nOn {len(valid):,} validation documents, with the weights of step {trainer.best_step():,}:")
-        notice(format_table(evaluation.table))
-        notice(f"\nReport: {folder.path / 'report.html'}")
-        notice(f"Try it: {sample_command()} --ckpt {shlex.quote(str(folder.path))} {running.try_it}")
-        ranks.close()
+                task_class.run(settings, corpus, folder, preview)
+        elif preview:
+            _preview(task_class(settings, task_class.start(settings, corpus), ranks), corpus)
+        else:
+            _run(_set_up(task_class, settings, corpus, folder, ranks, resume))
+        if not preview:
+            notice(f"Try it: {sample_command()} --ckpt {shlex.quote(str(folder.path))} {task_class.try_it}")
+    ranks.close()
     return folder.path
+
+
+def _set_up(
+    task_class: type[Task], settings: Any, corpus: Corpus, folder: RunFolder, ranks: Ranks, resume: bool
+) -> Trainer:
+    """Everything that can fail on the user's input comes before anything is moved or written."""
+    if resume:
+        folder.check_data(corpus.fingerprint)
+    saved = resume and folder.state.exists()  # a run that was killed before its first save starts again
+    with ranks.leader_first():
+        torch.manual_seed(settings.seed)
+        start = load_checkpoint(folder.path, settings.mecab_dict) if saved else task_class.start(settings, corpus)
+        start.usage |= {"task": settings.task, "max_tokens": settings.max_tokens}
+        task = task_class(settings, start, ranks)
+        valid = corpus.validation()
+        examples = corpus.examples(task.prepare, _examples_key(task), folder.cache)
+
+    freeze_bottom(task.model, settings.frozen_share)
+    prepare_for_training(task.model, ranks.device, settings.compile, settings.total_steps(len(examples)))
+    trainer = Trainer(task, examples, valid, folder)
+    if saved:
+        trainer.restore(folder.state)
+        _check_work_is_left(trainer)
+    ranks.gather(None)  # every rank has read what it needs of an earlier run
+    if ranks.leads:
+        aside = None if resume else folder.move_aside()
+        if aside and Path(settings.init).resolve() == folder.path.resolve():
+            settings.init = str(aside)
+        folder.record(asdict(settings), corpus.fingerprint)
+        if not saved:
+            task.tokenizer.save(folder.path)
+    return trainer
+
+
+def _run(trainer: Trainer) -> None:
+    _introduce(trainer)
+    try:
+        evaluation = trainer.train()
+    except torch.OutOfMemoryError:
+        smaller = f"--set micro_batch_tokens={trainer.task.micro_batch_tokens // 2}"
+        raise UserError(f"the device ran out of memory; add --resume {smaller}, which changes no update") from None
+    notice(f"\nOn {len(trainer.valid):,} validation documents, with the weights of step {trainer.best_step():,}:")
+    notice(f"{format_table(evaluation.table)}\n\nReport: {trainer.folder.path / 'report.html'}")
 
 
 def _examples_key(task: Task) -> str:

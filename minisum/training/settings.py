@@ -32,6 +32,8 @@ class DataSettings:
     limit: int | None = between(1, default=None)
     mecab_dict: str | None = None
     vocab_size: int = between(100, default=16000)  # of a vocabulary that is learned from the data
+    seed: int = 0
+    device: str | None = None
 
     @classmethod
     def parse(cls, given: dict[str, Any]) -> Self:
@@ -63,6 +65,8 @@ class DataSettings:
 
 @dataclass(kw_only=True)
 class Settings(DataSettings):
+    RATES: ClassVar[tuple[float, float]] = 1e-4, 3e-4  # the usual `lr` and `new_lr`, from pretrained weights
+
     # The model. None is decided by the data and the checkpoint, and written back here once it is known.
     init: str | None = None
     size: str = one_of("small", "tiny", "base", "large")  # of random weights
@@ -81,8 +85,8 @@ class Settings(DataSettings):
     micro_batch_tokens: int | None = between(1, default=None)  # in one forward pass; the update does not depend on it
 
     # AdamW, with one rate for what was pretrained and one for what is new. A warm-up under 1 is a share of the run.
-    lr: float = 1e-4
-    new_lr: float = 3e-4
+    lr: float | None = between(1e-12, default=None)
+    new_lr: float | None = between(1e-12, default=None)
     warmup: float = 0.1
     new_warmup: float = 0.1
     decay: str = one_of("linear", "inverse-sqrt")
@@ -93,14 +97,20 @@ class Settings(DataSettings):
     validations: int = between(1, default=3)
     quick_valid: int = between(1, default=100)  # the documents of each validation but the last, which takes all
     save_minutes: float = 5.0
-    seed: int = 0
-    device: str | None = None
     precision: str | None = None
     compile: bool | None = None  # on CUDA; by default, if the run is long enough to repay it
 
     def implied(self, given: dict[str, Any]) -> dict[str, Any]:
         changes: dict[str, Any] = {"steps": None} if given.get("epochs") else {}
-        return changes | ({"new_lr": self.new_lr * given["lr"] / self.lr} if "lr" in given else {})
+        if given.get("lr") and self.lr and self.new_lr:
+            changes["new_lr"] = self.new_lr * given["lr"] / self.lr
+        return changes
+
+    def settle_rates(self, width: int, pretrained: bool) -> None:
+        """Random weights take one high rate, the lower the wider they are. Small batches are noisy, and take less."""
+        usual, usual_new = self.RATES if pretrained else (min(0.256 / width, 1e-3),) * 2
+        self.lr = self.lr or usual * math.sqrt(min(self.batch_size / 8, 1))
+        self.new_lr = self.new_lr or self.lr * (usual_new / usual)
 
     def total_steps(self, documents: int) -> int:
         epochs = self.epochs or min(max(round(self.enough_documents / documents), 1), self.max_epochs)

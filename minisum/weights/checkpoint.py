@@ -20,8 +20,8 @@ from minisum.weights.tensors import read_weights, write_safetensors
 FORMAT_VERSION = 1
 # The keys of transformers' generation settings that our search follows, and those that would need another search.
 SEARCH_KEYS = (
-    "num_beams min_length max_length min_new_tokens max_new_tokens length_penalty no_repeat_ngram_size early_stopping "
-    "decoder_start_token_id eos_token_id forced_bos_token_id forced_eos_token_id"
+    "num_beams min_length max_length min_new_tokens max_new_tokens length_penalty no_repeat_ngram_size "
+    "early_stopping decoder_start_token_id eos_token_id forced_bos_token_id forced_eos_token_id"
 ).split()
 OTHER_SEARCHES = {
     "do_sample": False,
@@ -95,11 +95,16 @@ def _load(folder: Path, config: Json, mecab_dict: str | None, changes: Json) -> 
     with torch.device("meta"), _NoInitialization():  # shapes alone: nothing is allocated on a config's word
         model: Any = build_model(config, changes)
     if is_bart:
+        if config.get("architectures") == ["BartModel"]:  # published as it was pretrained, as bart-base is
+            usage.setdefault("task", "bart-pretrain")
         tensors.setdefault("final_logits_bias", torch.zeros(1, model.config.vocab_size))
     model.load_state_dict(names.from_hub(tensors, model.state_dict()), assign=True)
 
     tokenizer = read_tokenizer(folder, mecab_dict)
-    rows = (model if is_bart else model.bert).config.vocab_size
+    sizes = (model if is_bart else model.bert).config
+    rows = sizes.vocab_size
+    if not 4 <= usage.get("max_tokens", sizes.positions) <= sizes.positions:
+        raise UserError(f"its max_tokens does not fit its {sizes.positions} positions")
     if len(tokenizer) - (tokenizer.mask_id == rows) > rows:  # bart-large-cnn has no row for its last piece, <mask>
         raise UserError(f"its vocabulary has {len(tokenizer):,} pieces but its weights only {rows:,}")
     return Checkpoint(model.eval(), tokenizer, usage, _generation(folder, config))

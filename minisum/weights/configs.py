@@ -10,6 +10,7 @@ from minisum.models.bart import Bart, BartConfig
 from minisum.models.bert import Bert, BertConfig
 from minisum.models.bert_heads import BertClassifier, BertPretraining, ClassifierConfig, PretrainingConfig
 from minisum.models.bertsum import BertSumConfig, BertSumExt
+from minisum.models.seq2seq import BertSeq2Seq, Seq2SeqConfig
 
 Json = dict[str, Any]
 
@@ -54,6 +55,7 @@ BERT_HEADS: dict[str, tuple[type[nn.Module], type]] = {
     "pretraining": (BertPretraining, PretrainingConfig),
     "classifier": (BertClassifier, ClassifierConfig),
     "bertsum-ext": (BertSumExt, BertSumConfig),
+    "seq2seq": (BertSeq2Seq, Seq2SeqConfig),
 }
 MAX_LAYERS = 200
 
@@ -94,14 +96,16 @@ def _from_hub(config: Json, keys: dict[str, str]) -> Json:
     for ours, theirs in keys.items():
         for key in filter(config.__contains__, theirs.split()):
             if settings.setdefault(ours, config[key]) != config[key]:
-                raise UserError(f"config.json has unequal {theirs.replace(' ', ' and ')}, which minisum does not support")
+                raise UserError(
+                    f"config.json has unequal {theirs.replace(' ', ' and ')}, which minisum does not support"
+                )
     return settings
 
 
 def _checked(config: Any) -> Any:
     for field in fields(config):
         value = getattr(config, field.name)
-        limit = MAX_LAYERS if field.name.endswith("layers") else 2**24
+        limit = 1 if field.type is float else MAX_LAYERS if field.name.endswith("layers") else 2**24
         if field.type in (int, float) and not (isinstance(value, (int, field.type)) and 0 <= value <= limit):
             raise UserError(f"config.json gives {value!r} for the model's {field.name}, which cannot be right")
     if hasattr(config, "heads") and not (config.heads and config.width % config.heads == 0):

@@ -1,11 +1,13 @@
 """Where a run's weights and vocabulary come from: `--init`, or by default the encoder that suits the language."""
 
 import math
+from typing import Any
 
 from torch import nn
 
 from minisum.data.readable import MULTILINGUAL_BERT, why_unreadable
 from minisum.messages import UserError, notice, progress
+from minisum.models.bart import Bart, BartConfig
 from minisum.models.bert import Bert, BertConfig
 from minisum.tokenizer import Tokenizer, train_wordpiece
 from minisum.training.corpus import Corpus
@@ -23,7 +25,7 @@ SIZES = {
 
 
 def learn_vocabulary(settings: DataSettings, corpus: Corpus) -> Tokenizer:
-    documents = progress(corpus.training(), desc="counting words", unit="doc")
+    documents = progress(corpus.everything(), desc="counting words", unit="doc")
     texts = (text for each in documents for text in (each.text, each.text_b, each.summary) if text)
     return train_wordpiece(texts, settings.vocab_size, corpus.language == "ja", settings.mecab_dict)
 
@@ -43,6 +45,34 @@ def dropouts(settings: Settings) -> dict[str, float]:
     return {"dropout": settings.dropout, "attention_dropout": settings.attention_dropout}
 
 
+def random_shape(settings: Settings, tokenizer: Tokenizer) -> dict[str, Any]:
+    shape = SIZES[settings.size] | ({"layers": settings.layers} if settings.layers else {})
+    return {"vocab_size": len(tokenizer), **shape, **dropouts(settings)}
+
+
+def start_bart(settings: Settings, corpus: Corpus) -> Checkpoint:
+    """The model and its tokenizer, with no settings of a search but the markers that begin and end a target."""
+    start = starting_point(settings, corpus)
+    model, tokenizer = start.model, start.tokenizer
+    if model is None:
+        shape = random_shape(settings, tokenizer)
+        layers = settings.layers or min(shape["layers"], max(shape["layers"] // 2, 3))  # base is 6 + 6, large 12 + 12
+        positions = max(settings.max_tokens or 0, BartConfig.positions)
+        model = Bart(BartConfig(**shape | {"layers": layers}, decoder_layers=layers, positions=positions))
+    elif not isinstance(model, Bart):
+        raise UserError(f"{settings.task} starts from a BART, and {settings.init} is a BERT; use --task bert-seq2seq")
+    elif settings.layers not in (None, model.config.layers):
+        raise UserError("--layers cuts a BERT; a pretrained BART keeps all of its own")
+    if settings.frozen_share:
+        raise UserError("frozen_share freezes a BERT's layers; a BART is trained whole")
+    settings.max_tokens = settings.max_tokens or model.config.positions
+    if max(settings.max_tokens, getattr(settings, "max_summary_tokens", 0) + 1) > model.config.positions:
+        raise UserError(f"this BART has {model.config.positions} positions; lower --max-tokens or --max-summary-tokens")
+    settings.settle_rates(model.config.width, pretrained=start.model is not None)
+    markers = {"decoder_start_token_id": tokenizer.end_id, "forced_bos_token_id": tokenizer.start_id}
+    return Checkpoint(model, tokenizer, generation=markers | {"eos_token_id": tokenizer.end_id})
+
+
 def start_bert(settings: Settings, corpus: Corpus, frozen_share: float = 0.0) -> tuple[Bert, Checkpoint]:
     """The encoder, and the checkpoint that it came from. `frozen_share` is the task's default for a pretrained one."""
     if settings.init is None:
@@ -50,8 +80,7 @@ def start_bert(settings: Settings, corpus: Corpus, frozen_share: float = 0.0) ->
         settings.layers = settings.layers or (None if corpus.language == "en" else MULTILINGUAL_LAYERS)
     start = starting_point(settings, corpus)
     if start.model is None:
-        shape = SIZES[settings.size] | ({"layers": settings.layers} if settings.layers else {})
-        bert = Bert(BertConfig(vocab_size=len(start.tokenizer), **shape, **dropouts(settings)))  # type: ignore[arg-type]
+        bert = Bert(BertConfig(**random_shape(settings, start.tokenizer)))
     elif not hasattr(start.model, "bert"):
         raise UserError(f"{settings.task} starts from a BERT, and {settings.init} is a BART; use --task bart")
     else:
@@ -61,7 +90,8 @@ def start_bert(settings: Settings, corpus: Corpus, frozen_share: float = 0.0) ->
         bert.keep_layers(settings.layers or bert.config.layers)
     if settings.frozen_share is None:
         settings.frozen_share = frozen_share if start.model else 0.0
-    settings.max_tokens = settings.max_tokens or start.usage.get("max_tokens") or min(bert.config.positions, 512)
+    settings.max_tokens = settings.max_tokens or min(bert.config.positions, max(start.usage.get("max_tokens", 0), 512))
+    settings.settle_rates(bert.config.width, pretrained=start.model is not None)
     if settings.max_tokens > bert.config.positions and start.model:
         notice(f"Positions {bert.config.positions + 1} to {settings.max_tokens} are new, and start random.")
         settings.frozen_share = 0.0  # they lie under every layer, and must be learned

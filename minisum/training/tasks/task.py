@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from minisum.data.batches import Batch, Row, batches
@@ -69,7 +70,7 @@ class Task:
         """What the user should know about the prepared corpus, such as how much of it is cut."""
         return ()
 
-    def badness(self, validation: Record) -> float:
+    def badness(self, validation: Record) -> Any:
         """The weights that are kept are those of the least bad validation."""
         return validation["loss"]
 
@@ -106,3 +107,9 @@ class Task:
 
     def spell(self, ids: Iterable[int]) -> str:
         return " ".join(self.tokenizer.pieces[id] for id in ids)
+
+
+def prediction_metrics(logits: Tensor, labels: Tensor, total: int, smoothing: float = 0.0) -> dict[str, Tensor]:
+    """Cross-entropy and accuracy of logits (n, classes), as n of an update's `total` predictions."""
+    loss = F.cross_entropy(logits.float(), labels, reduction="sum", label_smoothing=smoothing)
+    return {"loss": loss / total, "accuracy %": 100 * (logits.max(dim=1).indices == labels).sum() / total}

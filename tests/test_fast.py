@@ -1,0 +1,111 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from conftest import save_random_bart
+
+import minisum
+from minisum.fast import devices, linears
+from minisum.fast.inference import FastLinear, choose_kernel
+from minisum.fast.training import ByteDropout, compile_blocks
+from minisum.models.transformer import Encoder, StackConfig
+
+KERNELS = [linears.packed, linears.stored_as_fp16, *linears.INTEGER_KERNELS]
+
+
+@pytest.fixture(scope="module")
+def bart(tmp_path_factory, vocabulary):
+    """Wide enough for every layer to get a kernel, with weights that are exact in fp16."""
+    folder = tmp_path_factory.mktemp("bart")
+    save_random_bart(folder, vocabulary, width=64, deviation=0.1).half().float().save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def no_kernels(monkeypatch):
+    """A torch that has none of the private operators."""
+    monkeypatch.setattr(linears, "ops", object())
+    linears.works.cache_clear()
+    yield
+    linears.works.cache_clear()
+
+
+def kernels_of(model):
+    return {module.kernel for module in model.model.modules() if isinstance(module, FastLinear)}
+
+
+def log_probs(model):
+    tokens = torch.arange(5, 45)[None]
+    with torch.inference_mode():
+        return model.model.next_log_probs(tokens, model.model.encode(tokens, None))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("shape", [(4, 256), (3, 50, 256)])
+def test_each_kernel_that_passes_its_probe_equals_the_formula(kernel, shape):
+    if not linears.works(kernel, torch.float32):
+        pytest.skip("not on this processor")
+    torch.manual_seed(0)
+    weight, bias, x = torch.randn(128, 256).half().float() / 16, torch.randn(128), torch.randn(shape)
+    error = (kernel(weight, bias)(x) - F.linear(x, weight, bias)).square().mean().sqrt()
+    assert error < (0.04 if kernel in linears.INTEGER_KERNELS else 1e-5)
+
+
+def test_the_probe_rejects_a_kernel_that_runs_but_is_wrong():
+    assert not linears.works(lambda weight, bias: lambda x: F.linear(x, weight), torch.float32)
+
+
+def test_fp16_storage_is_only_for_weights_that_it_holds_exactly():
+    weight = torch.randn(300, 64).half().float()
+    assert linears.fits_fp16(weight)
+    weight[-1, -1] += 1e-5
+    assert choose_kernel("decoder.0.ffn_in", weight, "fp32") is not linears.stored_as_fp16
+
+
+def test_without_the_kernels_plain_pytorch_gives_the_same_result(bart, request, capsys):
+    fast = log_probs(minisum.load(bart, device="cpu"))
+    request.getfixturevalue("no_kernels")
+    plain, int8 = minisum.load(bart, device="cpu"), minisum.load(bart, device="cpu", precision="int8")
+    assert not kernels_of(plain) and not kernels_of(int8)
+    assert "No int8 kernel" in capsys.readouterr().err
+    torch.testing.assert_close(fast, log_probs(plain), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("precision", ["bf16", "int8"])
+def test_lower_precisions_stay_close(bart, precision, monkeypatch):
+    monkeypatch.setattr(devices, "has_bf16", lambda device: True)  # emulated where the processor lacks it
+    model = minisum.load(bart, device="cpu", precision=precision)
+    if precision == "int8" and kernels_of(model).isdisjoint(linears.INTEGER_KERNELS):
+        pytest.skip("not on this processor")
+    assert 0 < (log_probs(model) - log_probs(minisum.load(bart, device="cpu"))).abs().mean() < 0.05
+    assert model.summarize("Rain fell on the town all day and the river rose.", min_length=5, max_length=8)
+
+
+def test_bf16_trains_and_extracts(micro_bert, tmp_path, monkeypatch, stories, capsys):
+    monkeypatch.setattr(devices, "has_bf16", lambda device: True)
+    run = minisum.train(task="bertsum-ext", init=micro_bert, steps=2, limit=8, device="cpu", out=tmp_path / "run")
+    assert "in bf16" in capsys.readouterr().err
+    summary = minisum.load(run, device="cpu", precision="bf16").summarize(stories[0]["text"], sentences=2)
+    assert len(summary.splitlines()) == 2
+
+
+def test_hardware_without_bf16_uses_fp32_and_says_so(monkeypatch, capsys):
+    monkeypatch.setattr(devices, "has_bf16", lambda device: False)
+    assert devices.pick_precision("bf16", torch.device("cpu"), training=True) == "fp32"
+    assert "no bf16" in capsys.readouterr().err
+
+
+def test_byte_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = ByteDropout(0.1)(torch.ones(333, 601))
+    assert (dropped == 0).float().mean() == pytest.approx(26 / 256, abs=0.003)
+    assert dropped.mean() == pytest.approx(1, abs=0.003)
+
+
+def test_a_failing_compiler_costs_one_notice(monkeypatch, capsys):
+    monkeypatch.setattr(torch, "compile", lambda *args, **kwargs: lambda *inputs: 1 / 0)
+    encoder, x = Encoder(StackConfig(width=8, layers=2, heads=2, dropout=0, attention_dropout=0)), torch.ones(1, 3, 8)
+    expected = encoder(x, None)
+    compile_blocks(encoder)
+    assert torch.equal(encoder(x, None), expected)
+    assert capsys.readouterr().err.count("without torch.compile") == 1

@@ -1,0 +1,146 @@
+import math
+
+import pytest
+import torch
+import transformers
+
+import minisum
+from minisum.data.batches import Batch, group_by_length
+from minisum.data.windows import bertsum_windows, echoes, pack
+from minisum.models.attention import attend
+from minisum.models.bert import Bert, BertConfig
+from minisum.models.bertsum import BertSumConfig, BertSumExt, interval_segments, sentence_membership
+from minisum.models.decoder import BeamCache
+from minisum.models.seq2seq import BertSeq2Seq, Seq2SeqConfig
+from minisum.models.transformer import sinusoids
+from minisum.weights.checkpoint import load_checkpoint
+from minisum.weights.hub import locate
+
+CPU = torch.device("cpu")
+TEXTS = ["The ferry to Orlwick was late again on Monday, and nobody could say why.", "Rain fell."]
+
+
+def small_bert():
+    torch.manual_seed(0)
+    return Bert(BertConfig(vocab_size=700, width=16, layers=2, heads=2, ffn_width=32, positions=64))
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_fused_attention_equals_its_formula(causal):
+    q, k, v = torch.randn(3, 2, 4, 5, 8, generator=torch.Generator().manual_seed(0))
+    mask = torch.ones(5, 5).tril().bool()[None] if causal else torch.tensor([[[1, 1, 1, 0, 0]], [[1] * 5]]).bool()
+    expected = (q @ k.mT / math.sqrt(8)).masked_fill(~mask[:, None], -math.inf).softmax(-1) @ v
+    torch.testing.assert_close(attend(q, k, v, None if causal else mask, causal, 0.0), expected)
+
+
+def test_sinusoids_by_hand():
+    expected = [math.sin(3), math.cos(3), math.sin(0.03), math.cos(0.03)]
+    assert sinusoids(torch.tensor([3]), 4)[0].tolist() == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "google-bert/bert-base-uncased",
+        "google-bert/bert-base-multilingual-cased",
+    ],
+)
+def test_published_hidden_states_equal_those_of_transformers(name):
+    ours = minisum.load(name, device="cpu").features(TEXTS)
+    folder = locate(name, minisum.tokenizer.TOKENIZER_FILES, weights=True)
+    tokenizer, model = (kind.from_pretrained(folder) for kind in (transformers.AutoTokenizer, transformers.AutoModel))
+    for text, states in zip(TEXTS, ours):
+        with torch.no_grad():
+            expected = model(**tokenizer(text, return_tensors="pt")).last_hidden_state[0]
+        assert (states - expected).abs().max() < 1e-4
+
+
+def test_published_pretraining_heads_equal_those_of_transformers():
+    folder = locate("google-bert/bert-base-uncased", minisum.tokenizer.TOKENIZER_FILES, weights=True)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    inputs = tokenizer("The capital of France is [MASK].", "It lies on the Seine.", return_tensors="pt")
+    ours = load_checkpoint(folder).model
+    with torch.no_grad():
+        expected = transformers.BertForPreTraining.from_pretrained(folder)(**inputs)
+        hidden = ours.bert(inputs["input_ids"], inputs["token_type_ids"])
+        assert (ours.word_logits(hidden) - expected.prediction_logits).abs().max() < 1e-4
+        assert (ours.pair_logits(hidden) - expected.seq_relationship_logits).abs().max() < 1e-4
+
+
+def test_sentences_get_markers_and_alternating_segments(vocabulary):
+    start, end = vocabulary.start_id, vocabulary.end_id
+    (first_run, first), (_, second) = bertsum_windows(vocabulary, [[10, 11], [12], [13], [14, 15]], max_tokens=10)
+    assert first["tokens"] == [start, 10, 11, end, start, 12, end, start, 13, end]
+    assert (first_run, first["first"], second["first"]) == (slice(0, 3), [0], [3])
+    segments = interval_segments(sentence_membership(torch.tensor([[*first["lengths"], 0]]), 11))
+    assert segments.tolist() == [[0, 0, 0, 0, 1, 1, 1, 0, 0, 0, 0]]
+
+
+def test_echoes_by_hand():
+    # 7 and 8 are in two sentences, and there as a pair; 8 ends one sentence only; 9 is in one.
+    assert echoes([[7, 8, 9], [7, 8]]) == [[4, 3, 0], [4, 3]]
+
+
+def test_packing_and_grouping_keep_every_item():
+    assert list(pack([3, 3, 9, 1, 5], 6)) == [slice(0, 2), slice(2, 3), slice(3, 5)]
+    assert list(group_by_length([10, 100, 98, 99, 11], 200)) == [[1, 3], [2], [4, 0]]
+
+
+@pytest.mark.parametrize("pooling", ["mean", "cls"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_padding_changes_no_sentence_score(vocabulary, pooling, dtype):
+    config = BertSumConfig(width=16, heads=2, ffn_width=32, pooling=pooling)
+    model = BertSumExt(small_bert(), config).eval().to(dtype)
+    rows = [next(bertsum_windows(vocabulary, each, 64))[1] for each in ([[20, 21], [22]], [[23] * 9, [24], [25, 26]])]
+
+    def score(rows):
+        batch = Batch(rows, CPU)
+        return model(batch["tokens"], batch["lengths"], batch["echoes"], batch["first"], batch.mask())
+
+    assert score(rows).isfinite().all()
+    torch.testing.assert_close(
+        score(rows)[0, :2], score(rows[:1])[0], atol=1e-5 if dtype == torch.float32 else 0.02, rtol=0
+    )
+
+
+def test_new_positions_leave_the_old_ones_alone():
+    bert, tokens = small_bert().eval(), torch.arange(60)[None]
+    before = bert(tokens)
+    bert.extend_positions(100)
+    assert torch.equal(bert(tokens), before)
+    assert bert(torch.arange(100)[None]).shape == (1, 100, 16)
+    assert not torch.equal(bert.position_embedding.weight[70], bert.position_embedding.weight[71])
+
+
+def small_seq2seq(copy):
+    config = Seq2SeqConfig(width=16, layers=2, heads=2, ffn_width=32, rows=30, copy=copy, mark_sentences=True)
+    model = BertSeq2Seq(small_bert(), config)
+    model.set_pieces([1, *range(2, 31)])
+    return model.eval()
+
+
+@pytest.mark.parametrize("kind", ["bart", "copying", "plain"])
+@torch.no_grad()
+def test_cached_decoding_equals_the_full_pass_however_beams_are_reordered(kind, micro_bart):
+    model = load_checkpoint(micro_bart).model if kind == "bart" else small_seq2seq(kind == "copying")
+    torch.manual_seed(0)
+    mask = torch.arange(9) < torch.tensor([[9], [6]])
+    source = model.encode(torch.randint(5, 40, (2, 9)), mask, torch.tensor([[4, 5], [6, 0]]))
+    cache, history = BeamCache(source, len(model.decoder), beams=3, steps=6), torch.zeros(2, 3, 0, dtype=torch.long)
+    for _ in range(6):
+        history = torch.cat([history, torch.randint(5, 40, (2, 3, 1))], dim=2)
+        cached = model.next_log_probs(history[..., -1], source, cache)
+        for beam in range(3):
+            torch.testing.assert_close(cached[:, beam], model.next_log_probs(history[:, beam], source)[:, -1])
+        parents = torch.randint(3, (2, 3))
+        cache.follow(parents)
+        history = history.take_along_dim(parents[..., None], dim=1)
+
+
+def test_copying_reaches_a_piece_that_has_no_row_and_never_the_unknown_one():
+    model = small_seq2seq(copy=True)
+    source = model.encode(torch.tensor([[2, 500, 1, 3]]), None, torch.tensor([[4]]))
+    probs = model.next_log_probs(torch.tensor([[2]]), source).exp()[0, 0]
+    assert probs[500] > 0.01 and probs[501] == 0 and probs[1] == 0
+    assert 0.9 < probs.sum() <= 1
