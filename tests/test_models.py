@@ -26,9 +26,11 @@ def small_bert():
 
 
 @pytest.mark.parametrize("causal", [False, True])
-def test_fused_attention_equals_its_formula(causal):
-    q, k, v = torch.randn(3, 2, 4, 5, 8, generator=torch.Generator().manual_seed(0))
-    mask = torch.ones(5, 5).tril().bool()[None] if causal else torch.tensor([[[1, 1, 1, 0, 0]], [[1] * 5]]).bool()
+@pytest.mark.parametrize("length", [5, 20])
+def test_attention_equals_its_formula(causal, length):
+    q, k, v = torch.randn(3, 2, 4, length, 8, generator=torch.Generator().manual_seed(0))
+    padding = torch.arange(length) < torch.tensor([3, length])[:, None, None]
+    mask = torch.ones(1, length, length).tril().bool() if causal else padding
     expected = (q @ k.mT / math.sqrt(8)).masked_fill(~mask[:, None], -math.inf).softmax(-1) @ v
     torch.testing.assert_close(attend(q, k, v, None if causal else mask, causal, 0.0), expected)
 

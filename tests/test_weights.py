@@ -109,6 +109,8 @@ def test_loading_is_strict(folder, change, message):
         ({"num_attention_heads": 5}, "5 attention heads"),
         ({"hidden_dropout_prob": 7}, "dropout"),
         ({"minisum": {"format": 99}}, "upgrade"),
+        ({"eos_token_id": 10**6}, "eos_token_id"),
+        ({"do_sample": True}, "do_sample"),
         ({"minisum": []}, "malformed"),
         ({"minisum": {"usage": {"max_tokens": 10**6}}}, "max_tokens"),
     ],

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 import torch
 
@@ -28,7 +29,14 @@ OPTION_KEYS = {"beams": "num_beams", "no_repeat_ngram": "no_repeat_ngram_size"} 
 
 class Generator(NeuralPredictor):
     kind = "an abstractive model"
-    accepts = ("beams", "min_length", "max_length", "length_penalty", "no_repeat_ngram", "truncate")
+    accepts: ClassVar[tuple[str, ...]] = (
+        "beams",
+        "min_length",
+        "max_length",
+        "length_penalty",
+        "no_repeat_ngram",
+        "truncate",
+    )
 
     def __init__(self, checkpoint: Checkpoint, device: torch.device, replay: bool | None = None) -> None:
         super().__init__(checkpoint, device)
@@ -38,8 +46,9 @@ class Generator(NeuralPredictor):
         for bound in ("min", "max"):
             if f"{bound}_new_tokens" in given:
                 given[f"{bound}_length"] = given.pop(f"{bound}_new_tokens") + 1
-        markers = dict.fromkeys(("decoder_start_token_id", "eos_token_id"), self.tokenizer.end_id)
-        self.defaults = SearchSettings(**markers | {"max_length": min(128, self.longest)} | given)
+        end = self.tokenizer.end_id
+        usual = SearchSettings(decoder_start_token_id=end, eos_token_id=end, max_length=min(128, self.longest))
+        self.defaults = replace(usual, **given)
         replay = device.type == "cuda" if replay is None else replay
         self.replayed = ReplayedSearch(self.model, self.max_tokens) if replay else None
         self.chunk = 32 if device.type == "cpu" else 256

@@ -1,6 +1,6 @@
 """What the predictors that hold a model have in common."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 import torch
@@ -32,7 +32,7 @@ class NeuralPredictor(Predictor):
         self.chunk = 64 if device.type == "cpu" else 512
 
     @torch.inference_mode()
-    def map_rows(self, compute: Callable[[Batch], Sequence[Output]], rows: Sequence[Row]) -> list[Output]:
+    def map_rows(self, compute: Callable[[Batch], Iterable[Output]], rows: Sequence[Row]) -> list[Output]:
         """`compute` over batches of similar length, with its outputs put back in the order of the rows."""
         outputs: dict[int, Output] = {}
         with progress(total=len(rows), unit="window", delay=3) as bar:

@@ -62,7 +62,7 @@ class MaskFiller(NeuralPredictor):
         hidden = self.model.bert(batch["tokens"], batch["segments"], batch.mask())
         results = []
         for row, states in zip(batch.rows, hidden):
-            lines = []
+            lines: list[str] = []
             masked = [place for place, id in enumerate(row["tokens"]) if id == self.tokenizer.mask_id]
             if self.model.config.masked_words:
                 chances = self.model.word_logits(states[masked]).float().softmax(dim=-1)[:, : len(self.tokenizer)]

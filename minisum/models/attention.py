@@ -1,8 +1,10 @@
 """Multi-head attention (Vaswani et al. 2017, section 3.2): self, causal and cross attention are this one module."""
 
+import math
 from collections.abc import Callable
 from contextlib import nullcontext
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -12,10 +14,15 @@ Remember = Callable[[KeysValues], KeysValues]  # takes a step's keys and values,
 
 # Every kernel but cuDNN's, which plans anew for each length that it meets, and texts come in all lengths.
 CUDA_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+FEW_QUERIES = 8
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, dropout: float) -> Tensor:
     """softmax(q kᵀ / √(D/H)) v, over the keys where `mask` (B, T or 1, S) is true, as one fused kernel."""
+    if q.is_cpu and q.shape[2] <= FEW_QUERIES and q.dtype == torch.float32 and not (causal or dropout):
+        # A search's step. Here the formula as it stands is quicker, if it is k that is read row by row.
+        scores = (k @ (q / math.sqrt(q.shape[3])).mT).mT
+        return (scores if mask is None else scores.where(mask[:, None], -math.inf)).softmax(dim=3) @ v
     with sdpa_kernel(CUDA_KERNELS) if q.is_cuda else nullcontext():
         return F.scaled_dot_product_attention(q, k, v, None if mask is None else mask[:, None], dropout, causal)
 

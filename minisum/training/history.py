@@ -54,7 +54,7 @@ def write_report(folder: Path, title: str, facts: dict[str, str], records: list[
                 chart, _, line = name.partition(": ")  # as in "learning rate: new"
                 curves.setdefault(chart, {}).setdefault(line or record["split"], []).append((record["step"], value))
     # Baselines come from the same documents as the curve: those of the validations along the way.
-    levels = next((record["baselines"] for record in reversed(records) if "baselines" in record), {})
+    levels: Table = next((record["baselines"] for record in reversed(records) if "baselines" in record), {})
     curves.pop("baselines", None)
     charts = [
         Chart(name[0].upper() + name[1:], lines, {system: row[name] for system, row in levels.items() if name in row})

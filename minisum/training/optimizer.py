@@ -25,7 +25,7 @@ class Optimizer:
     def __init__(self, model: nn.Module, pretrained: Iterable[Tensor], settings: Settings, total: int) -> None:
         self.settings, self.total = settings, total
         self.parameters = {name: each for name, each in model.named_parameters() if each.requires_grad}
-        self.schedules: dict[str, Any] = {
+        self.schedules: dict[str, tuple[Any, float]] = {
             "pretrained": (settings.lr, settings.warmup),
             "new": (settings.new_lr, settings.new_warmup),
         }

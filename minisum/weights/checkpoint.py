@@ -107,13 +107,20 @@ def _load(folder: Path, config: Json, mecab_dict: str | None, changes: Json) -> 
         raise UserError(f"its max_tokens does not fit its {sizes.positions} positions")
     if len(tokenizer) - (tokenizer.mask_id == rows) > rows:  # bart-large-cnn has no row for its last piece, <mask>
         raise UserError(f"its vocabulary has {len(tokenizer):,} pieces but its weights only {rows:,}")
-    return Checkpoint(model.eval(), tokenizer, usage, _generation(folder, config))
+    return Checkpoint(model.eval(), tokenizer, usage, _generation(folder, config, rows))
 
 
-def _generation(folder: Path, config: Json) -> Json:
+def _generation(folder: Path, config: Json, pieces: int) -> Json:
     path = folder / "generation_config.json"
     given = {key: value for key, value in (read_json(path) if path.exists() else config).items() if value is not None}
     for key, off in OTHER_SEARCHES.items():
         if given.get(key, off) != off:
             raise UserError(f"it asks for {key} = {given[key]!r}, which minisum's search lacks; remove that setting")
-    return {key: given[key] for key in SEARCH_KEYS if key in given}
+    settings = {key: given[key] for key in SEARCH_KEYS if key in given}
+    for key, value in settings.items():
+        if isinstance(value, list) and len(value) == 1:  # transformers allows several end tokens, and so a list
+            settings[key] = value = value[0]
+        whole = isinstance(value, int) and 0 <= value < (pieces if key.endswith("_id") else 2**20)
+        if not (whole or (key == "length_penalty" and isinstance(value, int | float)) or value == "never"):
+            raise UserError(f"it gives {value!r} for {key}, which minisum's search cannot follow")
+    return settings

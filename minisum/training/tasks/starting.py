@@ -1,6 +1,7 @@
 """Where a run's weights and vocabulary come from: `--init`, or by default the encoder that suits the language."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from torch import nn
@@ -58,7 +59,7 @@ def start_bart(settings: Settings, corpus: Corpus) -> Checkpoint:
         shape = random_shape(settings, tokenizer)
         layers = settings.layers or min(shape["layers"], max(shape["layers"] // 2, 3))  # base is 6 + 6, large 12 + 12
         positions = max(settings.max_tokens or 0, BartConfig.positions)
-        model = Bart(BartConfig(**shape | {"layers": layers}, decoder_layers=layers, positions=positions))
+        model = Bart(replace(BartConfig(**shape), layers=layers, decoder_layers=layers, positions=positions))
     elif not isinstance(model, Bart):
         raise UserError(f"{settings.task} starts from a BART, and {settings.init} is a BERT; use --task bert-seq2seq")
     elif settings.layers not in (None, model.config.layers):

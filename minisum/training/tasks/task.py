@@ -101,7 +101,7 @@ class Task:
         """The means of what `loss` returns."""
         totals, sums = self.totals(rows), Counter[str]()
         for _, batch in batches(rows[self.ranks.rank :: self.ranks.count], self.micro_batch_tokens, self.ranks.device):
-            sums.update({name: float(share) for name, share in self.loss(batch, totals).items()})  # type: ignore[arg-type]
+            sums.update({name: float(share) for name, share in self.loss(batch, totals).items()})
         shares = self.ranks.gather(sums)
         return {name: sum(share[name] for share in shares) for name in shares[0]}
 

@@ -1,0 +1,1 @@
+"""minisum beside its peers, every side in one run. See docs/performance.md."""

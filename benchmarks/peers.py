@@ -1,0 +1,98 @@
+"""Each of our models as it would be built from transformers, as a module from a batch to its mean loss."""
+
+import copy
+
+import torch
+import torch.nn.functional as F
+import transformers
+from torch import nn
+
+from minisum.fast.training import ByteDropout
+
+
+def attention_mask(batch, field="tokens"):
+    mask = batch.mask(field)
+    return torch.ones_like(batch[field], dtype=torch.bool) if mask is None else mask
+
+
+def padded_labels(batch):
+    return batch["labels"].where(attention_mask(batch, "labels"), -100)
+
+
+class TheirBert(nn.Module):
+    """transformers' BertModel behind the signature of our Bert."""
+
+    def __init__(self, folder, **settings):
+        super().__init__()
+        self.model = transformers.BertModel.from_pretrained(folder, add_pooling_layer=False, **settings)
+        self.config = self.model.config
+
+    def forward(self, tokens, segments, mask):
+        return self.model(tokens, mask, segments).last_hidden_state
+
+
+def with_their_bert(bertsum, folder, **settings):
+    """Our inter-sentence layers, with torch's own dropout, on their encoder."""
+    model = copy.deepcopy(bertsum)
+    for module in model.modules():
+        if isinstance(module, ByteDropout):
+            module.__class__ = nn.Dropout
+    model.bert = TheirBert(folder, **settings)
+    return model
+
+
+class BertSumExt(nn.Module):
+    def __init__(self, ours, folder, attention_dropout):
+        super().__init__()
+        self.model = with_their_bert(ours, folder, attention_probs_dropout_prob=attention_dropout)
+
+    def forward(self, batch):
+        logits = self.model(batch["tokens"], batch["lengths"], batch["echoes"], batch["first"], batch.mask())
+        labels = batch.joined("labels").float()
+        return F.binary_cross_entropy_with_logits(logits.flatten()[batch.real("labels")].float(), labels)
+
+
+class BertPretraining(nn.Module):
+    def __init__(self, ours, folder, attention_dropout):
+        super().__init__()
+        kind = transformers.BertForPreTraining
+        self.model = kind.from_pretrained(folder, attention_probs_dropout_prob=attention_dropout)
+
+    def forward(self, batch):
+        labels = torch.full(batch["tokens"].shape, -100)
+        for index, row in enumerate(batch.rows):
+            labels[index, row["places"]] = torch.tensor(row["labels"])
+        targets = {"labels": labels.to(batch.device), "next_sentence_label": batch.joined("pair_label")}
+        return self.model(batch["tokens"], batch.mask(), batch["segments"], **targets).loss
+
+
+class Bart(nn.Module):
+    def __init__(self, ours, folder, attention_dropout):
+        super().__init__()
+        kind = transformers.BartForConditionalGeneration
+        self.model = kind.from_pretrained(folder, attention_dropout=attention_dropout)
+
+    def forward(self, batch):
+        inputs = {"input_ids": batch["tokens"], "attention_mask": batch.mask(), "decoder_input_ids": batch["inputs"]}
+        logits = self.model(**inputs, use_cache=False).logits
+        return F.cross_entropy(logits.flatten(0, 1).float(), padded_labels(batch).flatten(), label_smoothing=0.1)
+
+
+class BertSeq2Seq(Bart):
+    """EncoderDecoderModel with a decoder of our size. It has a row for every piece, and does not copy."""
+
+    def __init__(self, ours, folder, attention_dropout):
+        nn.Module.__init__(self)
+        dropout = {"attention_probs_dropout_prob": attention_dropout}
+        encoder = transformers.BertModel.from_pretrained(folder, add_pooling_layer=False, **dropout)
+        config = transformers.BertConfig(
+            vocab_size=encoder.config.vocab_size,
+            hidden_size=ours.config.width,
+            num_hidden_layers=ours.config.layers,
+            num_attention_heads=ours.config.heads,
+            intermediate_size=ours.config.ffn_width,
+            is_decoder=True,
+            add_cross_attention=True,
+            **dropout,
+        )
+        self.model = transformers.EncoderDecoderModel(encoder=encoder, decoder=transformers.BertLMHeadModel(config))

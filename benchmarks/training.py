@@ -1,0 +1,105 @@
+"""Training speed on real, mixed lengths. Every side takes the same updates in turn, with every layer trained."""
+
+from importlib import import_module
+
+import torch
+
+from benchmarks import peers
+from benchmarks.common import BART_BASE, BERT_BASE, MINILM, begin_table, material, model_folder, parser, row, timed
+from minisum.data.batches import batches
+from minisum.data.examples import Examples
+from minisum.fast.devices import has_bf16
+from minisum.fast.training import prepare_for_training
+from minisum.training.corpus import Corpus
+from minisum.training.optimizer import Optimizer
+from minisum.training.ranks import Ranks
+from minisum.training.step import Gradient, rows_of_step
+from minisum.training.tasks import TASKS
+from minisum.training.tasks.starting import freeze_bottom
+
+# name: (task, model, corpus, documents in an update, peer)
+CASES = {
+    "ext-minilm": ("bertsum-ext", MINILM, "cnn/train", 8, peers.BertSumExt),
+    "ext-base": ("bertsum-ext", BERT_BASE, "cnn/train", 4, peers.BertSumExt),
+    "seq2seq": ("bert-seq2seq", MINILM, "scitldr/train", 16, peers.BertSeq2Seq),
+    "bart": ("bart", BART_BASE, "scitldr/train", 8, peers.Bart),
+    "pretrain": ("bert-pretrain", BERT_BASE, "cnn/train", 4, peers.BertPretraining),
+}
+
+
+def start_task(name, **flags):
+    module, class_name, _ = TASKS[name]
+    kind = getattr(import_module(f"minisum.training.tasks.{module}"), class_name)
+    settings = kind.settings_class.parse({"task": name, **flags})
+    corpus = Corpus(settings, kind.needs)
+    task = kind(settings, kind.start(settings, corpus), Ranks(settings.device))
+    return task, Examples.of(corpus.training(), task.prepare)
+
+
+def our_side(task):
+    freeze_bottom(task.model, task.settings.frozen_share)
+    prepare_for_training(task.model.train(), task.ranks.device, task.settings.compile, 0)
+    optimizer, gradient = Optimizer(task.model, task.pretrained_parameters(), task.settings, 1000), Gradient(task)
+    return lambda rows, step: (gradient(rows, step), optimizer.update(step))
+
+
+def their_side(model, task, bf16):
+    """With our batches by length, and the fused optimizer."""
+    device = task.ranks.device
+    optimizer = torch.optim.AdamW(model.to(device).train().parameters(), 1e-5, fused=True)
+
+    def update(rows, step):
+        for indices, batch in batches(rows, task.micro_batch_tokens, device):
+            with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
+                loss = model(batch)
+            (loss * len(indices) / len(rows)).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+
+    return update
+
+
+def compare(title, name, folder, peer, steps, warm_steps=1, **flags):
+    task, examples = start_task(name, init=folder, frozen_share=0, **flags)
+    device = task.ranks.device
+    sides = {
+        "as it comes": their_side(peer(task.model, folder, attention_dropout=0.1), task, bf16=False),
+        "best": their_side(peer(task.model, folder, attention_dropout=0.0), task, bf16=has_bf16(device)),
+        "ours": our_side(task),
+    }
+    if name in ("bertsum-ext", "bert-seq2seq"):
+        sides["default"] = our_side(start_task(name, init=folder, **flags)[0])
+    seconds = dict.fromkeys(sides, 0.0)
+    for step in range(1, warm_steps + steps + 1):
+        rows = rows_of_step(task, examples, step)
+        for side, update in sides.items():
+            spent, _ = timed(lambda: (update(rows, step), torch.get_device_module(device).synchronize()))  # noqa: B023
+            seconds[side] += spent * (step > warm_steps)
+    rate = {side: steps * task.settings.batch_size / spent for side, spent in seconds.items()}
+    beside = [f"{rate[side]:.2f} ({rate['ours'] / rate[side]:.2f}x)" for side in ("as it comes", "best")]
+    row(title, task.precision, rate["ours"], *beside, rate.get("default", ""))
+
+
+def begin():
+    begin_table(
+        "Documents a second", "In", "Ours", "transformers as it comes", "transformers at its best", "Half frozen"
+    )
+
+
+def main():
+    flags = parser(__doc__, CASES)
+    flags.add_argument("--steps", type=int, default=3)
+    flags = flags.parse_args()
+    begin()
+    for title in flags.only:
+        name, model, data, batch_size, peer = CASES[title]
+        more = {"later_windows": 0} if name == "bertsum-ext" else {}
+        data = material("data", f"{data}.jsonl.gz")
+        compare(
+            title, name, model_folder(model), peer, flags.steps, data=data, limit=200, batch_size=batch_size, **more
+        )
+
+
+if __name__ == "__main__":
+    main()
