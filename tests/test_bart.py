@@ -5,6 +5,7 @@ from conftest import read_jsonl
 
 import minisum
 from minisum.data.batches import Batch
+from minisum.data.readable import MULTILINGUAL_BERT, why_unreadable
 from minisum.data.summaries import sentence_lines, source_row, target_row
 from minisum.inference.condense import condense
 from minisum.tokenizer import TOKENIZER_FILES
@@ -46,6 +47,14 @@ def test_a_short_text_is_not_padded_with_inventions(bart_large_cnn):
 def test_text_that_the_model_cannot_read_is_refused_by_name(bart_large_cnn, text, name):
     with pytest.raises(minisum.UserError, match=f"cannot read .*{name}"):
         bart_large_cnn.summarize(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["कल शहर में बहुत बारिश हुई और सड़कें बंद रहीं।", "Вчера в городе шёл дождь.", "서울에 비가 온다", "昨天下了大雨。"]
+)
+def test_multilingual_bert_reads_what_the_english_one_cannot(text):
+    assert why_unreadable(minisum.load_tokenizer(MULTILINGUAL_BERT), text) is None
+    assert "cannot read" in why_unreadable(minisum.load_tokenizer("google-bert/bert-base-uncased"), text)
 
 
 def test_bart_base_has_the_loss_of_transformers_and_repairs_text():

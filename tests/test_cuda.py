@@ -80,3 +80,10 @@ def test_every_task_trains_without_waiting_for_the_device(task, tmp_path, monkey
 def test_blocks_compile(tmp_path, capsys):
     minisum.train(task="bart", init="none", size="tiny", steps=4, compile=True, device="cuda", out=tmp_path / "run")
     assert "without torch.compile" not in capsys.readouterr().err
+
+
+def test_packed_attention_runs_and_agrees_with_the_cpu(micro_bert, capsys):
+    texts = ["Rain fell all day on the town and the river.", "Rain fell all day on the town."]
+    expected, packed = (minisum.load(micro_bert, device).features(texts) for device in ("cpu", "cuda"))
+    torch.testing.assert_close(packed, expected, atol=0.1, rtol=0)
+    assert "Padding the batches" not in capsys.readouterr().err

@@ -4,8 +4,10 @@ import torch.nn.functional as F
 from conftest import save_random_bart
 
 import minisum
+from minisum.data.batches import Batch
 from minisum.fast import devices, linears
 from minisum.fast.inference import FastLinear, choose_kernel
+from minisum.fast.packing import run_packed, skip_padding
 from minisum.fast.training import ByteDropout, compile_blocks
 from minisum.models.transformer import Encoder, StackConfig
 
@@ -109,3 +111,30 @@ def test_a_failing_compiler_costs_one_notice(monkeypatch, capsys):
     compile_blocks(encoder)
     assert torch.equal(encoder(x, None), expected)
     assert capsys.readouterr().err.count("without torch.compile") == 1
+
+
+@pytest.fixture
+def padded():
+    torch.manual_seed(0)
+    encoder = Encoder(StackConfig(width=8, layers=2, heads=2, ffn_width=8)).eval()
+    return encoder, torch.randn(3, 6, 8), Batch([{"tokens": [5] * n} for n in (4, 6, 1)], torch.device("cpu")).mask()
+
+
+def test_packed_texts_give_what_padded_ones_give(padded, monkeypatch):
+    def text_by_text(q, k, v, starts, *_):
+        """What the CUDA kernel is documented to compute, on (tokens, H, D/H)."""
+        parts = (each.transpose(0, 1).split(starts.diff().tolist(), dim=1) for each in (q, k, v))
+        return torch.cat(list(map(F.scaled_dot_product_attention, *parts)), dim=1).transpose(0, 1)
+
+    monkeypatch.setattr("torch.nn.attention.varlen.varlen_attn", text_by_text)
+    encoder, x, mask = padded
+    torch.testing.assert_close(run_packed(encoder, x, mask.lengths), encoder(x, mask) * mask[..., None])
+
+
+def test_where_packed_attention_fails_padding_takes_over(padded, capsys):
+    encoder, x, mask = padded
+    with torch.autocast("cpu", torch.bfloat16):
+        expected = encoder(x, mask)
+        skip_padding(encoder)  # a CPU has no such kernel
+        assert torch.equal(encoder(x, mask), expected) and torch.equal(encoder(x, mask), expected)
+    assert capsys.readouterr().err.count("Padding the batches") == 1

@@ -181,6 +181,12 @@ def test_a_busy_hub_is_asked_again(hub):
     assert hub.pauses == [7, 2, 60]
 
 
+def test_the_hubs_own_rate_limit_header_sets_the_pause(hub):
+    hub.faults["config.json"] = [(429, {"RateLimit": '"resolvers";r=0;t=55'}, b"")]
+    locate(MODEL)
+    assert hub.pauses == [55]
+
+
 @pytest.mark.parametrize("ranges", [False, True])
 def test_a_cut_download_goes_on(hub, ranges):
     hub.ranges = ranges

@@ -86,7 +86,7 @@ def test_echoes_by_hand():
 
 def test_packing_and_grouping_keep_every_item():
     assert list(pack([3, 3, 9, 1, 5], 6)) == [slice(0, 2), slice(2, 3), slice(3, 5)]
-    assert list(group_by_length([10, 100, 98, 99, 11], 200)) == [[1, 3], [2], [4, 0]]
+    assert list(group_by_length([10, 100, 98, 99, 11], 200, 0.15)) == [[1, 3], [2], [4, 0]]
 
 
 @pytest.mark.parametrize("pooling", ["mean", "cls"])

@@ -40,7 +40,8 @@ def test_an_installed_wheel_runs_the_main_job_beside_a_foreign_tokenizer(tmp_pat
     (tmp_path / "tokenizer.py").write_text("raise RuntimeError('somebody else wrote this')")
 
     def run(command, *arguments):
-        launch = f"import runpy, sys; sys.path[1:1] = [{str(site)!r}]; runpy.run_path({str(site / 'bin' / command)!r}, run_name='__main__')"
+        launch = f"import runpy, sys; sys.path[1:1] = [{str(site)!r}]; "  # after the current folder, as when installed
+        launch += f"runpy.run_path({str(site / 'bin' / command)!r}, run_name='__main__')"
         done = subprocess.run(
             [sys.executable, "-c", launch, *map(str, arguments)], cwd=tmp_path, capture_output=True, text=True
         )

@@ -2,14 +2,17 @@
 
 import json
 import random
+import re
+import shutil
 from importlib import import_module
 
 import pytest
 import torch
 import transformers
-from conftest import read_jsonl, write_jsonl
+from conftest import SAMPLE, read_jsonl, write_jsonl
 
 import minisum
+from minisum.tokenizer import train_wordpiece
 from minisum.training.tasks import TASKS
 from minisum.training.tasks.bert_classify import label_scores
 from minisum.weights.checkpoint import load_checkpoint
@@ -73,6 +76,39 @@ def test_japanese_summaries_come_out_as_japanese_is_written(tmp_path):
         task="bert-seq2seq", data=data, valid=data, steps=100, dropout=0, decoder_layers=1, out=tmp_path / "run", **TINY
     )
     assert minisum.load(run).summarize([pair["text"] for pair in pairs]) == [pair["summary"] for pair in pairs]
+
+
+def test_a_published_japanese_bert_trains_and_keeps_its_word_splitting(material, micro_bert, tmp_path):
+    folder = shutil.copytree(
+        material / "reference" / "bert-base-japanese-v3", tmp_path / "tohoku", copy_function=shutil.copyfile
+    )
+    folder.chmod(0o700)
+    transformers.BertForPreTraining(
+        transformers.BertConfig.from_pretrained(micro_bert, vocab_size=32768)
+    ).save_pretrained(folder)
+    run = minisum.train(
+        task="bert-seq2seq", init=folder, data="sample:ja", steps=1, max_summary_tokens=8, out=tmp_path / "run"
+    )
+    text = "東京都でガラス工芸の展覧会が開かれた。"
+    expected = transformers.AutoTokenizer.from_pretrained(folder).encode(text, add_special_tokens=False)
+    assert minisum.load(run).tokenizer.encode(text) == expected
+
+
+def test_kyoto_universitys_layout_loads_once_it_has_the_settings_that_the_message_gives(micro_bert, tmp_path, train):
+    folder = tmp_path / "kyoto"
+    folder.mkdir()
+    pieces = train_wordpiece((story["text"] for story in read_jsonl(SAMPLE / "ja.jsonl")), 4000, True).pieces
+    (folder / "vocab.txt").write_text("\n".join(pieces) + "\n", encoding="utf-8")
+    config = transformers.BertConfig.from_pretrained(micro_bert, vocab_size=len(pieces))
+    torch.save(transformers.BertForPreTraining(config).state_dict(), folder / "pytorch_model.bin")
+    (folder / "bert_config.json").write_text(
+        json.dumps({k: v for k, v in config.to_dict().items() if k != "model_type"})
+    )
+    flags = ["--task", "bertsum-ext", "--init", folder, "--data", "sample:ja", "--steps", 1]
+    refusal = train(*flags)
+    assert refusal.refused("tokenizer_config.json")
+    (folder / "tokenizer_config.json").write_text(re.search(r"\{.*\}", refusal.err)[0])
+    assert train(*flags).status == 0
 
 
 def test_a_collapsed_run_says_so_and_what_was_cut(train, micro_bart):

@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Sequence
 
 from minisum.cli.command import Parser, run
-from minisum.messages import UserError
 from minisum.training.tasks import TASKS
 
 
@@ -47,11 +46,6 @@ def build_parser() -> Parser:
 
 def train_command(arguments: Sequence[str] | None) -> int:
     flags = vars(build_parser().parse_args(arguments))
-    for pair in flags.pop("set"):
-        key, equals, value = pair.partition("=")
-        if not equals:
-            raise UserError(f"--set takes KEY=VALUE, as in dropout=0.2, not {pair!r}")
-        flags[key.replace("-", "_")] = value
     from minisum.training.run import train
 
     train(**flags)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from minisum.fast import linears
 from minisum.fast.linears import Kernel, Linear
+from minisum.fast.packing import skip_padding
 from minisum.messages import notice
 from minisum.models.transformer import TiedOutput
 
@@ -37,6 +38,8 @@ def choose_kernel(name: str, weight: Tensor, precision: str) -> Kernel | None:
 
 def prepare_for_inference(model: nn.Module, device: torch.device, precision: str) -> None:
     model.eval().requires_grad_(False).to(device, torch.bfloat16 if precision == "bf16" else torch.float32)
+    if device.type == "cuda":
+        skip_padding(model)
     if device.type != "cpu":
         return
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from minisum.fast.packing import skip_padding
 from minisum.messages import notice
 from minisum.models.transformer import Block
 
@@ -31,6 +32,8 @@ def prepare_for_training(model: nn.Module, device: torch.device, compile: bool |
     for parameter in model.parameters():
         parameter.data = parameter.data.to(device, copy=True)  # no longer a view of the file that it came from
     model.to(device)
+    if device.type == "cuda":
+        skip_padding(model)
     if device.type == "cpu":
         for parent in model.modules():
             for name, child in parent.named_children():

@@ -93,7 +93,7 @@ class Predictor:
             return Result(error=TOO_LARGE)
         if not any(char.isprintable() and not char.isspace() for char in document.text):
             return Result(notes=[NO_TEXT])
-        reason = self.tokenizer and why_unreadable(self.tokenizer, document.text)
+        reason = self.tokenizer and why_unreadable(self.tokenizer, document.text, self.usage.get("language"))
         return Result(error=reason) if reason else None
 
     @overload

@@ -28,14 +28,13 @@ def too_long(tokens: int, limit: int) -> Result:
 
 class Pieces(Predictor):
     kind, output = "a vocabulary", "pieces"
-    tokenizer: Tokenizer
 
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self.tokenizer = tokenizer
+    def __init__(self, vocabulary: Tokenizer) -> None:
+        self.vocabulary = vocabulary  # no text is refused: to show [UNK] is an answer too
 
     def predict(self, documents: list[Document], options: Options) -> list[Result]:
-        encoded = (encode(self.tokenizer, document.text) for document in documents)
-        return [Result(" ".join(self.tokenizer.pieces[id] for id in ids)) for ids in encoded]
+        encoded = (encode(self.vocabulary, document.text) for document in documents)
+        return [Result(" ".join(self.vocabulary.pieces[id] for id in ids)) for ids in encoded]
 
 
 class MaskFiller(NeuralPredictor):

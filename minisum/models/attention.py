@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
+from typing import NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
@@ -17,8 +18,25 @@ CUDA_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPB
 FEW_QUERIES = 8
 
 
-def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, dropout: float) -> Tensor:
+class Packed(NamedTuple):
+    """In place of a mask, where one row holds several texts end to end (see fast/packing.py)."""
+
+    starts: Tensor  # of each text, and then the end of the last
+    longest: int
+
+
+Mask = Tensor | Packed | None
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor, mask: Mask, causal: bool, dropout: float) -> Tensor:
     """softmax(q kᵀ / √(D/H)) v, over the keys where `mask` (B, T or 1, S) is true, as one fused kernel."""
+    if isinstance(mask, Packed):
+        from torch.nn.attention.varlen import varlen_attn
+
+        q, k, v = (each[0].transpose(0, 1) for each in (q, k, v))  # (S, H, D/H)
+        return cast(Tensor, varlen_attn(q, k, v, mask.starts, mask.starts, mask.longest, mask.longest)).transpose(0, 1)[
+            None
+        ]
     if q.is_cpu and q.shape[2] <= FEW_QUERIES and q.dtype == torch.float32 and not (causal or dropout):
         # A search's step. Here the formula as it stands is quicker, if it is k that is read row by row.
         scores = (k @ (q / math.sqrt(q.shape[3])).mT).mT
@@ -49,7 +67,7 @@ class Attention(nn.Module):
     def forward(
         self,
         x: Tensor,  # (B, T, D)
-        mask: Tensor | None = None,
+        mask: Mask = None,
         causal: bool = False,
         source: KeysValues | None = None,
         remember: Remember | None = None,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from minisum.models.attention import Attention, KeysValues, Remember
+from minisum.models.attention import Attention, KeysValues, Mask, Remember
 
 
 @dataclass(kw_only=True)
@@ -49,7 +49,7 @@ class Block(nn.Module):
     def forward(
         self,
         x: Tensor,  # (B, T, D)
-        mask: Tensor | None = None,  # (B, T or 1, T): what each position may see; None for all
+        mask: Mask = None,  # (B, T or 1, T): what each position may see; None for all
         causal: bool = False,
         source: KeysValues | None = None,
         source_mask: Tensor | None = None,  # (B, 1, S)

@@ -1,6 +1,7 @@
 """A run's folder: who may write there, and what `--resume` finds in it."""
 
 import json
+import os
 import sqlite3
 from itertools import count
 from pathlib import Path
@@ -20,7 +21,8 @@ class RunFolder:
         self.named = out is not None
         self.path = Path("runs", task) if out is None else Path(out)
         self.state = self.path / "resume.safetensors"
-        self.cache = self.path.resolve().parent / ".minisum-cache"  # shared by the runs beside this one
+        parent = self.path.resolve().parent  # the cache is shared by the runs beside this one, where that is allowed
+        self.cache = (self.path if parent.exists() and not os.access(parent, os.W_OK) else parent) / ".minisum-cache"
         self.locks: list[sqlite3.Connection] = []
 
     def holds_a_run(self) -> bool:

@@ -34,7 +34,8 @@ def train(task: str, out: str | Path | None = None, resume: bool = False, previe
         raise UserError(f"there is no task {task!r}; choose from {', '.join(TASKS)}")
     module, name, _ = TASKS[task]
     task_class = getattr(import_module(f"minisum.training.tasks.{module}"), name)
-    given = task_class.settings_class.convert({"task": task} | {k: v for k, v in flags.items() if v is not None})
+    flags |= _pairs(flags.pop("set", None) or {})
+    given = task_class.settings_class.convert({k: v for k, v in flags.items() if v is not None} | {"task": task})
     if "epochs" in given and "steps" in given:
         raise UserError("give --epochs or --steps, not both")
     if resume and not issubclass(task_class, Task):
@@ -61,6 +62,16 @@ def train(task: str, out: str | Path | None = None, resume: bool = False, previe
     return folder.path
 
 
+def _pairs(settings: dict[str, Any] | list[str] | str) -> dict[str, Any]:
+    """What `--set` was given."""
+    if isinstance(settings, dict):
+        return settings
+    pairs = [each.partition("=") for each in ([settings] if isinstance(settings, str) else settings)]
+    if bare := [key for key, equals, _ in pairs if not equals]:
+        raise UserError(f"--set takes KEY=VALUE, as in dropout=0.2, not {bare[0]!r}")
+    return {key.replace("-", "_"): value for key, _, value in pairs}
+
+
 def _set_up(
     task_class: type[Task], settings: Any, corpus: Corpus, folder: RunFolder, ranks: Ranks, resume: bool
 ) -> Trainer:
@@ -71,7 +82,7 @@ def _set_up(
     with ranks.leader_first():
         torch.manual_seed(settings.seed)
         start = load_checkpoint(folder.path, settings.mecab_dict) if saved else task_class.start(settings, corpus)
-        start.usage |= {"task": settings.task, "max_tokens": settings.max_tokens}
+        start.usage |= {"task": settings.task, "language": corpus.language, "max_tokens": settings.max_tokens}
         task = task_class(settings, start, ranks)
         valid = corpus.validation()
         examples = corpus.examples(task.prepare, _examples_key(task), folder.cache)

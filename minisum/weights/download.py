@@ -2,6 +2,7 @@
 
 import http.client
 import os
+import re
 import ssl
 import time
 import urllib.error
@@ -16,7 +17,7 @@ from minisum.messages import UserError
 from minisum.weights.hub import Unreachable
 
 RETRY_SECONDS = (0.5, 2.0, 6.0)  # the pause before each further attempt
-LONGEST_PAUSE = 60  # seconds, whatever Retry-After asks for
+LONGEST_PAUSE = 60  # seconds, whatever the server asks for
 SILENCE_SECONDS = 30  # unless HF_HUB_DOWNLOAD_TIMEOUT says otherwise
 CHUNK = 1 << 20
 
@@ -68,7 +69,7 @@ def _fetch_patiently(model: str, url: str, file: BinaryIO) -> bool:
             cause = f"HTTP {error.code}"
             if error.code not in (408, 429) and error.code < 500:
                 pauses.clear()
-            asked_pause = min(_number(error.headers.get("Retry-After")) or 0, LONGEST_PAUSE)
+            asked_pause = min(_asked_pause(error.headers), LONGEST_PAUSE)
         except urllib.error.URLError as error:
             cause = str(error.reason)
             if not isinstance(error.reason, ConnectionResetError):  # no network: waiting will not bring one
@@ -128,6 +129,12 @@ class _HubHandler(urllib.request.BaseHandler):
         return response
 
     https_request, https_response = http_request, http_response
+
+
+def _asked_pause(headers: Any) -> int:
+    """The hub gives the seconds left in its window as `RateLimit: "resolvers";r=0;t=55`; a mirror, as Retry-After."""
+    window = re.search(r";\s*r=0;\s*t=(\d+)", headers.get("RateLimit", ""))
+    return _number(window[1] if window else headers.get("Retry-After")) or 0
 
 
 def _number(text: str | None) -> int | None:

@@ -3,7 +3,7 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, ClassVar
@@ -41,17 +41,17 @@ class BartPretrainSettings(Settings):
 
     init: str | None = "none"
     max_tokens: int | None = between(8, default=128)
-    noise: str = "infill,shuffle"
+    noise: Sequence[str] = ("infill", "shuffle")
     noise_share: float = between(0, 0.9, default=0.3)
     batch_size: int = between(1, default=8)
     enough_documents: int = 20_000
 
     def __post_init__(self) -> None:
         if not set(self.noises()) <= set(NOISES):
-            raise UserError(f"--noise takes any of {','.join(NOISES)}, not {self.noise!r}")
+            raise UserError(f"--noise takes any of {','.join(NOISES)}, not {','.join(self.noise)!r}")
 
     def noises(self) -> list[str]:
-        return [name.strip() for name in self.noise.split(",")]
+        return [name.strip() for name in ",".join(self.noise).split(",")]
 
 
 class BartPretrainTask(Task):

@@ -36,7 +36,8 @@ def starting_point(settings: Settings, corpus: Corpus) -> Checkpoint:
     if settings.init == "none":
         return Checkpoint(None, learn_vocabulary(settings, corpus))
     start = load_checkpoint(str(settings.init), settings.mecab_dict, **dropouts(settings))
-    reasons = [why for each in corpus.first if (why := why_unreadable(start.tokenizer, each.text))]
+    known = start.usage.get("language")
+    reasons = [why for each in corpus.first if (why := why_unreadable(start.tokenizer, each.text, known))]
     if 2 * len(reasons) > len(corpus.first):
         raise UserError(f"cannot start from {settings.init}: {reasons[0]}")
     return start

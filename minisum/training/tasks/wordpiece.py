@@ -28,7 +28,7 @@ class WordPieceTask:
         folder.move_aside()
         folder.record(asdict(settings), corpus.fingerprint)
         tokenizer.save(folder.path)
-        Checkpoint(None, tokenizer, {"task": settings.task}).save(folder.path)
+        Checkpoint(None, tokenizer, {"task": settings.task, "language": corpus.language}).save(folder.path)
 
         pieces = [id for ids in encoded for id in ids]
         words = max(sum(map(tokenizer.starts_word, pieces)), 1)

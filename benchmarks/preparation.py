@@ -1,0 +1,55 @@
+"""Preparing cnn/train and ten times as much for bertsum-ext, and then starting again from the cache."""
+
+import gzip
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.common import begin_table, in_fresh_process, material, peak_gigabytes, row
+
+
+def start(data, out):
+    """Seconds of preparation, and peak memory, of a run that is stopped before its first update."""
+    import minisum
+    from minisum.training import corpus, run
+
+    spent, write = [0.0], corpus.write_examples
+
+    def timed_write(*arguments):
+        spent[0] = -time.perf_counter()
+        write(*arguments)
+        spent[0] += time.perf_counter()
+
+    corpus.write_examples, run._run = timed_write, lambda trainer: None
+    minisum.train(task="bertsum-ext", data=data, valid=material("data", "cnn", "valid.jsonl.gz"), out=out)
+    return spent[0], peak_gigabytes()
+
+
+def seconds_to_first_line(data, out):
+    """From launching train.py to its announcing the run."""
+    valid = material("data", "cnn", "valid.jsonl.gz")
+    command = [sys.executable, "train.py", "--task", "bertsum-ext", "--data", data, "--valid", valid, "--out", out]
+    started = time.perf_counter()
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        process.stderr.readline()
+        process.kill()
+        return time.perf_counter() - started
+
+
+def main():
+    packed = material("data", "cnn", "train.jsonl.gz").read_bytes()
+    articles = gzip.decompress(packed).count(b"\n")
+    begin_table("Articles", "Preparation, s", "Articles a second", "Peak GB", "Second start, s", packages=("torch",))
+    with tempfile.TemporaryDirectory() as scratch:
+        for copies in (1, 10):
+            data = Path(scratch, f"{copies}.jsonl.gz")
+            data.write_bytes(packed * copies)
+            seconds, memory = in_fresh_process(start, data, f"{scratch}/first-{copies}")
+            again = seconds_to_first_line(data, f"{scratch}/second-{copies}")
+            row(articles * copies, seconds, round(articles * copies / seconds), memory, again)
+
+
+if __name__ == "__main__":
+    main()
