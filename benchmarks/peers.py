@@ -8,6 +8,7 @@ import transformers
 from torch import nn
 
 from minisum.fast.training import ByteDropout
+from minisum.training.tasks.bertsum_ext import sentence_metrics
 
 
 def attention_mask(batch, field="tokens"):
@@ -47,9 +48,9 @@ class BertSumExt(nn.Module):
         self.model = with_their_bert(ours, folder, attention_probs_dropout_prob=attention_dropout)
 
     def forward(self, batch):
-        logits = self.model(batch["tokens"], batch["lengths"], batch["echoes"], batch["first"], batch.mask())
-        labels = batch.joined("labels").float()
-        return F.binary_cross_entropy_with_logits(logits.flatten()[batch.real("labels")].float(), labels)
+        logits = self.model(batch["tokens"], batch["lengths"], batch["cues"], batch["first"], batch.mask())
+        labels, real = batch.joined("labels"), batch.real("labels")
+        return sentence_metrics(logits.flatten(0, 1)[real], labels, batch.joined("overlap"), len(labels))["loss"]
 
 
 class BertPretraining(nn.Module):

@@ -52,17 +52,16 @@ def main():
     flags.add_argument("question", choices=["precision", "long"])
     flags.add_argument("--ckpt", default=BART_LARGE)
     flags.add_argument("--documents", type=int, default=200)
+    flags.add_argument("--tokens", type=int, nargs=2, required=True, metavar=("FEWEST", "MOST"), help="of an article")
     flags.add_argument("--precisions", nargs="+", default=["fp32", "int8", "bf16"], help="`long` takes the first")
     flags.add_argument("--sentences", type=int, help="for an extractive model")
     flags.add_argument("--store", type=Path, help="a folder to keep the summaries in")
     flags = flags.parse_args()
 
     tokenizer, documents = minisum.load_tokenizer(flags.ckpt), corpus("cnn/valid")
-    window = 512 if flags.sentences else 1024
-    is_long = flags.question == "long"
-    documents = [each for each in documents if (len(tokenizer.encode(each.text)) + 2 > window) == is_long]
-    documents = documents[: flags.documents]
-    if is_long:
+    fewest, most = flags.tokens
+    documents = [each for each in documents if fewest <= len(tokenizer.encode(each.text)) <= most][: flags.documents]
+    if flags.question == "long":
         systems = {name: (flags.precisions[0], name == "truncate") for name in ("truncate", "whole")}
     else:
         systems = {precision: (precision, False) for precision in flags.precisions}

@@ -91,7 +91,7 @@ def main():
     flags = parser(__doc__, [*CASES, "start"]).parse_args()
     begin_table("Work", "Peer", "Ours, s", "Peer, s", "Ratio", packages=("tokenizers", "transformers"))
     for title, peer, work in (CASES[name] for name in flags.only if name in CASES):
-        rounds = [[in_fresh_process(work, ours) for ours in (True, False)] for _ in range(1 if "Learn" in title else 3)]
+        rounds = [[in_fresh_process(work, ours) for ours in (True, False)] for _ in range(1 if "Learn" in title else 2)]
         ours, theirs = map(min, zip(*rounds))
         row(title, peer, ours, theirs, f"{theirs / ours:.1f}x")
     for command in COMMANDS if "start" in flags.only else ():

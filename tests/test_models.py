@@ -6,13 +6,15 @@ import transformers
 
 import minisum
 from minisum.data.batches import Batch, group_by_length
-from minisum.data.windows import bertsum_windows, echoes, pack
+from minisum.data.windows import bertsum_windows, pack
 from minisum.models.attention import attend
 from minisum.models.bert import Bert, BertConfig
 from minisum.models.bertsum import BertSumConfig, BertSumExt, interval_segments, sentence_membership
 from minisum.models.decoder import BeamCache
 from minisum.models.seq2seq import BertSeq2Seq, Seq2SeqConfig
 from minisum.models.transformer import sinusoids
+from minisum.text.cues import CUES, cues
+from minisum.text.oracle import overlaps
 from minisum.weights.checkpoint import load_checkpoint
 from minisum.weights.hub import locate
 
@@ -72,16 +74,26 @@ def test_published_pretraining_heads_equal_those_of_transformers():
 
 def test_sentences_get_markers_and_alternating_segments(vocabulary):
     start, end = vocabulary.start_id, vocabulary.end_id
-    (first_run, first), (_, second) = bertsum_windows(vocabulary, [[10, 11], [12], [13], [14, 15]], max_tokens=10)
+    (first_run, first), (_, second) = bertsum_windows(
+        vocabulary, [[10, 11], [12], [13], [14, 15]], list(range(4 * CUES)), 10
+    )
     assert first["tokens"] == [start, 10, 11, end, start, 12, end, start, 13, end]
     assert (first_run, first["first"], second["first"]) == (slice(0, 3), [0], [3])
+    assert second["cues"] == list(range(3 * CUES, 4 * CUES))
     segments = interval_segments(sentence_membership(torch.tensor([[*first["lengths"], 0]]), 11))
     assert segments.tolist() == [[0, 0, 0, 0, 1, 1, 1, 0, 0, 0, 0]]
 
 
-def test_echoes_by_hand():
-    # 7 and 8 are in two sentences, and there as a pair; 8 ends one sentence only; 9 is in one.
-    assert echoes([[7, 8, 9], [7, 8]]) == [[4, 3, 0], [4, 3]]
+def test_cues_by_hand():
+    first, second = cues([["the", "mayor", "quit", "today"], ["the", "mayor"]])[:CUES], cues([["a"], ["a", "b"]])[CUES:]
+    # Half its words and one pair recur, all first seen here; only "mayor" is long enough to weigh: ln 2 / 4 / 1.5.
+    assert first == [100, 0, 0, 15, 30, 50, 0, 50, 25, 12]
+    assert second == [0, 15, 50, 15, 15, 50, 50, 0, 0, 0]
+
+
+def test_overlaps_by_hand():
+    # Three words and one pair of ten; a sentence of two words counts as eight.
+    assert overlaps([list("abxcyyyyyy"), list("ab"), []], list("abc")) == [4 / 20, 3 / 16, 0]
 
 
 def test_packing_and_grouping_keep_every_item():
@@ -94,11 +106,15 @@ def test_packing_and_grouping_keep_every_item():
 def test_padding_changes_no_sentence_score(vocabulary, pooling, dtype):
     config = BertSumConfig(width=16, heads=2, ffn_width=32, pooling=pooling)
     model = BertSumExt(small_bert(), config).eval().to(dtype)
-    rows = [next(bertsum_windows(vocabulary, each, 64))[1] for each in ([[20, 21], [22]], [[23] * 9, [24], [25, 26]])]
+    torch.nn.init.normal_(model.score.weight, std=0.3)
+    rows = [
+        next(bertsum_windows(vocabulary, each, list(range(len(each) * CUES)), 64))[1]
+        for each in ([[20, 21], [22]], [[23] * 9, [24], [25, 26]])
+    ]
 
     def score(rows):
         batch = Batch(rows, CPU)
-        return model(batch["tokens"], batch["lengths"], batch["echoes"], batch["first"], batch.mask())
+        return model(batch["tokens"], batch["lengths"], batch["cues"], batch["first"], batch.mask())
 
     assert score(rows).isfinite().all()
     torch.testing.assert_close(

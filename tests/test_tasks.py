@@ -48,6 +48,21 @@ def test_bertsum_ext_learns_to_pick_a_sentence_far_beyond_its_window(tmp_path, s
     assert "mayor" not in cut.out and "read only the first" in cut.err
 
 
+def test_the_cues_alone_find_the_sentence_that_the_others_repeat(tmp_path):
+    rng = random.Random(0)
+
+    def document():
+        words = ["".join(rng.choices("bcdfg", k=6)) for _ in range(30)]  # new in every document, so BERT has no clue
+        sentences = [" ".join(words[start : start + 5]).capitalize() + "." for start in range(0, 30, 5)]
+        key = " ".join(words[::6]).capitalize() + "."
+        sentences.insert(rng.randrange(7), key)
+        return {"text": " ".join(sentences), "summary": key}
+
+    data, unseen = write_jsonl(tmp_path / "data.jsonl", [document() for _ in range(60)]), [document() for _ in range(9)]
+    model = minisum.load(minisum.train(task="bertsum-ext", data=data, steps=1, out=tmp_path / "run", **TINY))
+    assert model.summarize([each["text"] for each in unseen], sentences=1) == [each["summary"] for each in unseen]
+
+
 @pytest.mark.parametrize("task", ["bert-seq2seq", "bertsum-abs", "bart"])
 def test_a_summarizer_overfits_its_pairs_and_writes_them_back(task, tmp_path, sample):
     data = write_jsonl(tmp_path / "data.jsonl", PAIRS)
@@ -107,7 +122,7 @@ def test_kyoto_universitys_layout_loads_once_it_has_the_settings_that_the_messag
     flags = ["--task", "bertsum-ext", "--init", folder, "--data", "sample:ja", "--steps", 1]
     refusal = train(*flags)
     assert refusal.refused("tokenizer_config.json")
-    (folder / "tokenizer_config.json").write_text(re.search(r"\{.*\}", refusal.err)[0])
+    (folder / "tokenizer_config.json").write_text(re.search(r'\{"tokenizer_class".*\}\}', refusal.err)[0])
     assert train(*flags).status == 0
 
 
@@ -217,7 +232,7 @@ def test_the_paper_recipe_is_the_faithful_model_and_flags_override_it(train, mic
     assert train("--task", "bertsum-ext", "--recipe", "paper", *flags, "--out", "run").status == 0
     config = json.loads((tmp_path / "run/config.json").read_text())
     head = config["minisum"]["head_config"]
-    assert (head["pooling"], head["echoes"], config["attention_probs_dropout_prob"]) == ("cls", False, 0.1)
+    assert (head["pooling"], head["cues"], config["attention_probs_dropout_prob"]) == ("cls", False, 0.1)
     assert config["max_position_embeddings"] == 160
     assert read_jsonl(tmp_path / "run/metrics.jsonl")[0]["learning rate: new"] == pytest.approx(0.001 / 10_000)
 

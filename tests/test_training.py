@@ -145,7 +145,7 @@ def test_the_best_weights_are_kept_and_not_the_last(train, flags, tmp_path, monk
     at_step(monkeypatch, {5}, lambda optimizer: optimizer.parameters["score.bias"].data.fill_(50))
     assert train(*flags(), "--out", "run").status == 0
     latest, best = state(tmp_path / "run")
-    assert latest["score.bias:value"] > 40 > best["score.bias"]
+    assert latest["score.bias:value"][0] > 40 > best["score.bias"][0]
 
 
 def test_a_fault_in_evaluation_costs_no_training(train, flags, tmp_path, monkeypatch):

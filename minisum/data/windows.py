@@ -5,16 +5,15 @@ the document it begins, so time grows linearly and a sentence anywhere can be pi
 """
 
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 
+from minisum.text.cues import CUES
 from minisum.text.sentences import one_line
 from minisum.tokenizer import Tokenizer
 
 # Training sees few windows that begin later than this sentence, so all that do are placed here.
 LATEST_START = 50
-MARKER_ECHO = 15  # [CLS] and [SEP] have a level to themselves
 
 
 def encode(tokenizer: Tokenizer, text: str) -> list[int]:
@@ -47,28 +46,12 @@ def pack(lengths: Sequence[int], limit: int) -> Iterator[slice]:
         yield slice(start, len(lengths))
 
 
-def echoes(sentences: Sequence[list[int]]) -> list[list[int]]:
-    """For each token, a number under 15 that says how much the rest of its document repeats it.
-
-    It is 3u + p: the token is in about 2^u sentences (u ≤ 4), and with the token after it in about 2^p (p ≤ 2).
-    """
-    pairs = [list(zip(ids, [*ids[1:], None])) for ids in sentences]
-    with_token = Counter(chain.from_iterable(map(set, sentences)))
-    with_pair = Counter(chain.from_iterable(map(set, pairs)))
-    level = {
-        pair: 3 * min(with_token[pair[0]].bit_length() - 1, 4) + min(count.bit_length() - 1, 2)
-        for pair, count in with_pair.items()
-    }
-    return [list(map(level.__getitem__, sentence)) for sentence in pairs]
-
-
 def bertsum_windows(
-    tokenizer: Tokenizer, sentences: Sequence[list[int]], max_tokens: int
+    tokenizer: Tokenizer, sentences: Sequence[list[int]], cues: list[int], max_tokens: int
 ) -> Iterator[tuple[slice, dict[str, list[int]]]]:
     """Each window's run of sentences, and its row."""
     marked = [[tokenizer.start_id, *ids[: max_tokens - 2], tokenizer.end_id] for ids in sentences]
-    levels = [[MARKER_ECHO, *each[: max_tokens - 2], MARKER_ECHO] for each in echoes(sentences)]
     for run in pack([len(ids) for ids in marked], max_tokens):
         tokens, lengths = flatten(marked[run])
-        first = min(run.start, LATEST_START)
-        yield run, {"tokens": tokens, "lengths": lengths, "echoes": flatten(levels[run])[0], "first": [first]}
+        own_cues, first = cues[CUES * run.start : CUES * run.stop], min(run.start, LATEST_START)
+        yield run, {"tokens": tokens, "lengths": lengths, "cues": own_cues, "first": [first]}

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from statistics import fmean
 
 from minisum.data.batches import Batch
 from minisum.data.documents import Document
@@ -9,17 +10,19 @@ from minisum.data.windows import bertsum_windows, encode_sentences
 from minisum.inference.baselines import DEFAULT_SENTENCES, extract
 from minisum.inference.neural import NeuralPredictor, truncation_note
 from minisum.inference.predictor import Options, Result
+from minisum.text.cues import cues
 from minisum.text.selection import select
 from minisum.text.sentences import split_sentences
+from minisum.text.words import words_of_each
 
-SHORT_SENTENCE = 12  # tokens; brevity earns nothing more below this, or it would favour captions and datelines
+OUTPUT_WEIGHTS = (1, 2)  # of the oracle's logit and the overlap's, which varies about half as much
 
 
 @dataclass
 class Scored:
     sentences: list[str]
     lengths: list[int]  # in tokens
-    logits: list[float]  # of the sentences that were read
+    logits: list[list[float]]  # the outputs for each sentence that was read
 
 
 class Extractor(NeuralPredictor):
@@ -35,7 +38,7 @@ class Extractor(NeuralPredictor):
             sentences = split_sentences(document.text)
             encoded = encode_sentences(self.tokenizer, sentences)
             scored.append(Scored(sentences, [len(ids) for ids in encoded], []))
-            for _, row in bertsum_windows(self.tokenizer, encoded, self.max_tokens):
+            for _, row in bertsum_windows(self.tokenizer, encoded, cues(words_of_each(sentences)), self.max_tokens):
                 rows.append(row)
                 owners.append(scored[-1])
                 if truncate:
@@ -44,16 +47,12 @@ class Extractor(NeuralPredictor):
             owner.logits += logits[: len(row["lengths"])]
         return scored
 
-    def logits(self, batch: Batch) -> list[list[float]]:
-        return self.model(batch["tokens"], batch["lengths"], batch["echoes"], batch["first"], batch.mask()).tolist()
+    def logits(self, batch: Batch) -> list[list[list[float]]]:
+        return self.model(batch["tokens"], batch["lengths"], batch["cues"], batch["first"], batch.mask()).tolist()
 
     def pick(self, scored: Scored, count: int) -> Result:
-        """Rank by odds / length^brevity: a label says that a sentence is worth having, but its words have a price."""
-        brevity, read = self.usage.get("brevity", 0.0), len(scored.logits)
-        ranks = [
-            logit - brevity * math.log(max(length / SHORT_SENTENCE, 1))
-            for logit, length in zip(scored.logits, scored.lengths)
-        ]
+        read = len(scored.logits)
+        ranks = [fmean(outputs, OUTPUT_WEIGHTS[: len(outputs)]) for outputs in scored.logits]
         scores = [0.5 + math.tanh(rank / 2) / 2 for rank in ranks]  # the sigmoid
         result = extract(scored.sentences, select(scored.sentences[:read], ranks, count), scores)
         result.notes = truncation_note(sum(scored.lengths[:read]), sum(scored.lengths))

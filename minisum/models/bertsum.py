@@ -5,11 +5,12 @@
 
 BERT reads the tokens, each sentence becomes one vector, and a small Transformer compares those vectors.
 
-Two defaults depart from the paper, for corpora of thousands of documents where it had 287,000:
+Three defaults depart from the paper, for corpora of thousands of documents where it had 287,000:
 - A sentence's vector is the mean of its tokens. At [CLS], a small encoder's vectors stay so alike that the model
   learns sentence position and no more.
-- Each token is told how much its document repeats it (`echoes` in data/windows.py). That is slow to learn from
-  scratch, and a window cannot see the repeats that lie outside it.
+- A tiny network first scores each sentence by counting alone (text/cues.py), and BERT learns what that misses.
+- A second output predicts how much of the sentence the summary holds. The oracle marks two or three sentences of a
+  document and is silent on the near misses; this target says something of every sentence, and charges for length.
 """
 
 from dataclasses import dataclass
@@ -20,8 +21,7 @@ from torch import Tensor, nn
 
 from minisum.models.bert import Bert
 from minisum.models.transformer import Encoder, StackConfig, sinusoids
-
-ECHO_LEVELS = 16
+from minisum.text.cues import CUES, SCALE
 
 
 @dataclass(kw_only=True)
@@ -36,7 +36,8 @@ class BertSumConfig(StackConfig):
     pre_norm: bool = True
     pooling: str = "mean"  # or "cls"
     alternate_segments: bool = True
-    echoes: bool = True
+    cues: bool = True
+    overlap: bool = True
 
 
 def sentence_membership(lengths: Tensor, tokens: int) -> Tensor:
@@ -51,47 +52,50 @@ def interval_segments(membership: Tensor) -> Tensor:
     return membership[:, 1::2].any(dim=1).long()
 
 
-def sentence_means(x: Tensor, membership: Tensor) -> Tensor:
-    """(B, S, D) -> (B, N, D)"""
-    return F.normalize(membership.to(x.dtype), p=1, dim=-1, eps=1) @ x
+class CueScorer(nn.Module):
+    def __init__(self, outputs: int) -> None:
+        super().__init__()
+        self.hidden, self.out = nn.Linear(CUES, 24), nn.Linear(24, outputs)
+
+    def forward(self, cues: Tensor) -> Tensor:
+        """(..., N · CUES) -> (..., N, outputs)"""
+        centred = 6 * (cues.unflatten(-1, (-1, CUES)) / SCALE - 0.5)  # so that each varies by about 1
+        return self.out(self.hidden(centred.to(self.out.weight.dtype)).tanh())
 
 
 class BertSumExt(nn.Module):
     def __init__(self, bert: Bert, config: BertSumConfig) -> None:
         super().__init__()
         self.bert, self.config = bert, config
-        if config.echoes:
-            self.echo_embedding = nn.Embedding(ECHO_LEVELS, config.width)
         self.blocks = Encoder(config)
         if config.layers:
             self.blocks[0].attention_norm = nn.Identity()  # BERT's output is normalized already
         self.norm = nn.LayerNorm(config.width, config.norm_eps)
-        self.score = nn.Linear(config.width, 1)
+        self.score = nn.Linear(config.width, 2 if config.overlap else 1)
         for weight in self.blocks.parameters():
             if weight.dim() == 2:
                 nn.init.xavier_uniform_(weight)
+        if config.cues:
+            self.by_cues = CueScorer(self.score.out_features)
+            self.score.weight.data.zero_()  # so that training starts from the cues' scores
 
     def sentence_vectors(self, hidden: Tensor, lengths: Tensor, membership: Tensor) -> Tensor:
         """(B, S, D) -> (B, N, D)"""
         if self.config.pooling == "cls":
             starts = (lengths.cumsum(dim=1) - lengths).clamp(max=hidden.shape[1] - 1)
             return hidden.take_along_dim(starts[..., None], dim=1)
-        mean = sentence_means(hidden, membership)
+        mean = membership.to(hidden.dtype) @ hidden / lengths.clamp(min=1)[..., None]
         return F.layer_norm(mean, mean.shape[-1:])  # averaging shrinks a vector, and its position would drown it
 
-    def forward(
-        self, tokens: Tensor, lengths: Tensor, echoes: Tensor, first: Tensor, mask: Tensor | None = None
-    ) -> Tensor:
-        """Logits (B, N) that each sentence belongs in the summary.
+    def forward(self, tokens: Tensor, lengths: Tensor, cues: Tensor, first: Tensor, mask: Tensor | None) -> Tensor:
+        """Logits (B, N, 2) of each sentence: that the oracle picks it, and, unless that is turned off, of its overlap.
 
-        tokens, echoes, mask (B, S); lengths (B, N) of the sentences; first (B, 1), the number of the first sentence.
+        tokens, mask (B, S); lengths (B, N) of the sentences; cues (B, N · CUES); first (B, 1), the first's number.
         """
         membership = sentence_membership(lengths, tokens.shape[1])
         segments = interval_segments(membership) if self.config.alternate_segments else None
-        hidden = self.bert(tokens, segments, mask)
-        x = self.sentence_vectors(hidden, lengths, membership)
-        if self.config.echoes:
-            x = x + sentence_means(self.echo_embedding(echoes), membership)
+        x = self.sentence_vectors(self.bert(tokens, segments, mask), lengths, membership)
         places = first + torch.arange(lengths.shape[1], device=tokens.device)
         x = self.blocks(x + sinusoids(places, self.config.width).to(x.dtype), lengths > 0)
-        return self.score(self.norm(x)).squeeze(-1)
+        logits = self.score(self.norm(x)).float()
+        return logits + self.by_cues(cues) if self.config.cues else logits

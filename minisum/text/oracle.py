@@ -6,17 +6,21 @@ stemmed, may be in any script, and every sentence is a candidate.
 """
 
 from collections.abc import Hashable, Iterable
-from itertools import pairwise
+from itertools import chain, pairwise
 
-from minisum.text.language import is_japanese
 from minisum.text.rouge import f1
-from minisum.text.words import words
+from minisum.text.words import words_of_each
+
+FEW_WORDS = 8  # a shorter sentence counts as this long, or a caption of two lucky words would score best
 
 
 def oracle(sentences: list[str], summary: str, count: int = 3) -> list[int]:
     """At most `count` indices, in document order: fewer when no further sentence helps."""
-    japanese = is_japanese("\n".join([summary, *sentences]))
-    wanted, *given = (words(text, japanese) for text in (summary, *sentences))
+    wanted, *given = words_of_each([summary, *sentences])
+    return greedy_picks(given, wanted, count)
+
+
+def greedy_picks(given: list[list[str]], wanted: list[str], count: int) -> list[int]:
     unigrams = _Overlap(wanted, given)
     bigrams = _Overlap(pairwise(wanted), map(pairwise, given))
 
@@ -31,6 +35,12 @@ def oracle(sentences: list[str], summary: str, count: int = 3) -> list[int]:
         unigrams.choose(chosen[-1])
         bigrams.choose(chosen[-1])
     return sorted(chosen)
+
+
+def overlaps(given: list[list[str]], wanted: list[str]) -> list[float]:
+    """For each sentence, the share of its words and word pairs that the summary has too, each counted once."""
+    grams = {*wanted, *pairwise(wanted)}
+    return [len(grams.intersection(chain(each, pairwise(each)))) / (2 * max(len(each), FEW_WORDS)) for each in given]
 
 
 class _Overlap:

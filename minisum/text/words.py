@@ -6,6 +6,7 @@ deletes all other letters; here they count. Japanese is split by MeCab, Chinese 
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from minisum.text.language import HAN, KANA, is_japanese
 from minisum.text.stem import stem
@@ -44,3 +45,9 @@ def words(text: str, japanese: bool | None = None) -> list[str]:
         if not japanese:
             text = " ".join(_UNSPACED_CHARACTER.split(text))
     return list(map(stem, text.lower().split()))
+
+
+def words_of_each(texts: Sequence[str]) -> list[list[str]]:
+    """The words of each part of one document."""
+    japanese = is_japanese("\n".join(texts))
+    return [words(text, japanese) for text in texts]

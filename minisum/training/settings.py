@@ -110,7 +110,8 @@ class Settings(DataSettings):
         """Random weights take one high rate, the lower the wider they are. Small batches are noisy, and take less."""
         usual, usual_new = self.RATES if pretrained else (min(0.256 / width, 1e-3),) * 2
         self.lr = self.lr or usual * math.sqrt(min(self.batch_size / 8, 1))
-        self.new_lr = self.new_lr or self.lr * (usual_new / usual)
+        narrowing = min(384 / width, 1) if pretrained else 1  # a wider layer sums more updated weights
+        self.new_lr = self.new_lr or self.lr * (usual_new / usual) * narrowing
 
     def total_steps(self, documents: int) -> int:
         epochs = self.epochs or min(max(round(self.enough_documents / documents), 1), self.max_epochs)

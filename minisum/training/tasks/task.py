@@ -62,6 +62,9 @@ class Task:
 
     # What a task may change.
 
+    def begin(self, examples: Examples) -> None:
+        """Whatever is done once with the whole corpus, before the first update."""
+
     def pretrained_parameters(self) -> Iterable[Tensor]:
         """Those that follow `lr`. The others follow `new_lr`."""
         return self.model.bert.parameters()
