@@ -8,6 +8,7 @@ from minisum.data.batches import Batch
 from minisum.data.readable import MULTILINGUAL_BERT, why_unreadable
 from minisum.data.summaries import sentence_lines, source_row, target_row
 from minisum.inference.condense import condense
+from minisum.inference.guards import without_altered_addresses
 from minisum.tokenizer import TOKENIZER_FILES
 from minisum.training.tasks.bart import bart_loss
 from minisum.weights.checkpoint import load_checkpoint
@@ -121,6 +122,14 @@ def test_a_text_of_any_length_reaches_the_model_whole_with_its_end_marker(micro_
     assert any(model.tokenizer.encode("z")[0] in ids for ids in seen)
     assert all(len(ids) <= 160 and model.tokenizer.end_id in ids for ids in seen)
     assert (len(seen) == 1) == (tokens == 158)
+
+
+def test_a_line_with_an_altered_address_is_left_out():
+    source = "See https://fen.example/a.html, or write to ito@fen.example."
+    summary = (
+        "Write to ito@fen.example.\nSee https://fen.example/b.html.\nOr ito@fem.example\nSee https://fen.example/a.html"
+    )
+    assert without_altered_addresses(summary, source) == "Write to ito@fen.example.\nSee https://fen.example/a.html"
 
 
 def test_lines_are_made_without_losing_or_splitting_anything():

@@ -164,6 +164,7 @@ def test_bart_on_awkward_documents(bart_large_cnn):
     assert summaries["one-short-sentence"] == texts["one-short-sentence"]
     assert "close" in summaries["unpunctuated-transcript"]
     assert summaries["repeated-sentence"].count("out of order") == 1 and "Wednesday" in summaries["repeated-sentence"]
-    assert all(word in texts["long-url"].split() for word in summaries["long-url"].split() if "://" in word)
+    addresses = [word.rstrip(".") for word in summaries["long-url"].split() if "://" in word or "@" in word]
+    assert set(addresses) <= {"plans@brindlemoor.example"}
     assert "\ufeff" not in summaries["bom-and-unicode-line-separators"]
     assert not any("\r" in summary for summary in summaries.values())

@@ -12,6 +12,7 @@ from minisum.data.documents import Document
 from minisum.data.summaries import decode_summary, sentence_lines, source_parts, source_row
 from minisum.data.windows import encode
 from minisum.inference.condense import condense
+from minisum.inference.guards import tidy_source, without_altered_addresses
 from minisum.inference.neural import NeuralPredictor, truncation_note
 from minisum.inference.predictor import Options, Result
 from minisum.inference.replay import BATCH_SIZES, ReplayedSearch
@@ -73,7 +74,7 @@ class Generator(NeuralPredictor):
 
     def predict(self, documents: list[Document], options: Options) -> list[Result]:
         settings = self.settings(options)
-        texts = [without_repeats(document.text) for document in documents]
+        texts = [tidy_source(document.text) for document in documents]
         sources = [self.encode_parts(source_parts(text, self.mark_sentences)) for text in texts]
         sizes = [sum(len(ids) + 2 for ids in parts) for parts in sources]
         if not options.truncate:
@@ -96,13 +97,16 @@ class Generator(NeuralPredictor):
             if index not in outputs or (may_return[index] and len(outputs[index]) > sizes[index]):
                 results.append(Result("\n".join(sentence_lines(text)), [TOO_SHORT]))
                 continue
-            result = Result(decode_summary(self.tokenizer, outputs[index], text))
+            written = decode_summary(self.tokenizer, outputs[index], text)
+            result = Result(without_altered_addresses(written, documents[index].text))
+            if result.text != written:
+                result.notes.append("left out a sentence in which the model had altered an address")
             if (total := sum(len(ids) + 2 for ids in sources[index])) > self.max_tokens:
                 result.notes += truncation_note(len(rows[index]["tokens"]), total)
             if len(outputs[index]) == settings.max_length:
                 result.notes.append(f"stopped at the limit of {settings.max_length} tokens; --max-length raises it")
             if not result.text:
-                result.error = "the model wrote nothing; try --min-length, or train it for longer"
+                result.error = "the model wrote nothing usable; try --min-length, or train it for longer"
             results.append(result)
         return results
 
@@ -168,10 +172,3 @@ class Generator(NeuralPredictor):
             if self.replayed
             else search(self.model, source, settings, minimums)
         )
-
-
-def without_repeats(text: str) -> str:
-    """A text that is mostly the same sentences over and over, as logs and forms are, with each stated once."""
-    sentences = split_sentences(text)
-    distinct = dict.fromkeys(sentences)
-    return "\n\n".join(distinct) if 2 * len(distinct) < len(sentences) else text
