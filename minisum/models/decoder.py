@@ -43,8 +43,8 @@ class Source:
         self.mask[index] = False
         self.mask[index, :, : part.tokens.shape[1]] = True  # unless the part has a mask, which is copied last
         for whole, piece in zip(self.tensors(), part.tensors()):
-            corner = [slice(size) for size in piece.shape[1:]]
-            whole[index, *corner] = piece
+            corner: list[Tensor | slice] = [index, *map(slice, piece.shape[1:])]
+            whole[tuple(corner)] = piece
 
 
 class BeamCache:
