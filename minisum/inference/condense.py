@@ -21,7 +21,7 @@ def condense(
     summary_size: int,
 ) -> list[Sentences]:
     """Documents whose sentences' sizes sum to at most `limit`. `summarize` makes about `summary_size` of a window."""
-    documents = list(documents)
+    documents = [[part for each in sentences for part in _halved(each, size, limit)] for sentences in documents]
     totals = [math.inf] * len(documents)
     while True:
         windows, owners = [], []
@@ -42,3 +42,12 @@ def condense(
             return documents
         for index, summary in zip(owners, summarize(windows)):  # all documents' windows share the batches
             documents[index] += summary
+
+
+def _halved(sentence: str, size: Callable[[str], int], limit: int) -> Sentences:
+    """A sentence that is larger than a window, in parts that are not; cut at a space where there is one."""
+    if len(sentence) < 2 or size(sentence) <= limit:
+        return [sentence]
+    middle = len(sentence) // 2
+    cut = max(sentence.rfind(" ", middle // 2, middle), 0) or middle
+    return _halved(sentence[:cut], size, limit) + _halved(sentence[cut:].lstrip(), size, limit)

@@ -162,7 +162,7 @@ class Trainer:
             facts = {
                 "Started from": str(self.settings.init),
                 "Training documents": f"{len(self.examples):,}",
-                "Validated on": f"{documents:,} documents",
+                "Validation documents": f"{documents:,} in the table, {len(self.quick_documents()):,} in the curves",
                 "Step": f"{self.step:,} of {self.total:,}",
                 "Best weights": f"step {self.best_step():,}",
             }
