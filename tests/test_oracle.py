@@ -48,7 +48,10 @@ def test_select_blocks_a_repeated_trigram():
     assert select(SENTENCES, SCORES, 2) == [2, 3]
     assert select(SENTENCES, SCORES, 2, block_trigrams=False) == [1, 3]
     assert select(["台風が九州に上陸した。", "昨夜、台風が九州へ上陸。", "電車は止まった。"], [3, 2, 1], 2) == [0, 2]
-    assert select(["雨が降っている。", "店が閉まっている。", "電車は動く。"], [3, 2, 1], 2) == [0, 1]  # endings are no repeat
+    assert select(["雨が降っている。", "店が閉まっている。", "電車は動く。"], [3, 2, 1], 2) == [
+        0,
+        1,
+    ]  # endings are no repeat
 
 
 def test_select_makes_up_the_count_with_blocked_sentences():

@@ -69,7 +69,13 @@ def test_a_pickled_checkpoint_with_older_names_gives_the_same_model(folder, old_
     }
     torch.save(older, folder / "pytorch_model.bin", _use_new_zipfile_serialization=not old_format)
     (folder / "model.safetensors").unlink()
-    torch.testing.assert_close(load_checkpoint(folder).model.state_dict(), expected, atol=0, rtol=0)
+    try:
+        torch.load(folder / "pytorch_model.bin", weights_only=True)
+    except pickle.UnpicklingError:  # torch 2.16 no longer reads the old format safely
+        with pytest.raises(UserError, match="save it again"):
+            load_checkpoint(folder)
+    else:
+        torch.testing.assert_close(load_checkpoint(folder).model.state_dict(), expected, atol=0, rtol=0)
 
 
 def test_code_in_a_pickle_is_not_run(folder, tmp_path):
@@ -78,7 +84,7 @@ def test_code_in_a_pickle_is_not_run(folder, tmp_path):
             return open, (str(tmp_path / "ran"), "w")
 
     (folder / "model.safetensors").unlink()
-    (folder / "pytorch_model.bin").write_bytes(pickle.dumps({"weight": Trap()}, protocol=2))
+    torch.save({"weight": Trap()}, folder / "pytorch_model.bin")
     with pytest.raises(UserError, match="more than named tensors"):
         load_checkpoint(folder)
     assert not (tmp_path / "ran").exists()

@@ -44,7 +44,12 @@ def read_pickled(path: Path) -> dict[str, Tensor]:
     try:
         with warnings.catch_warnings(action="ignore"):
             tensors = torch.load(path, map_location="cpu", weights_only=True)  # refuses anything but plain data
-    except Exception:  # a damaged pickle can raise almost anything
+    except Exception as error:  # a damaged pickle can raise almost anything
+        if "not in the zipfile format" in str(error):
+            raise UserError(
+                f"{path} is not in the format of torch 1.6 and later, so this torch cannot read it without running "
+                "code from it; if you trust it, save it again with torch.save(torch.load(FILE, weights_only=False), FILE)"
+            ) from None
         tensors = None
     if not isinstance(tensors, dict) or not all(type(k) is str and isinstance(v, Tensor) for k, v in tensors.items()):
         raise UserError(f"{path} is damaged, or holds more than named tensors; use a whole copy, or model.safetensors")
