@@ -48,7 +48,7 @@ def read_pickled(path: Path) -> dict[str, Tensor]:
         if "not in the zipfile format" in str(error):
             raise UserError(
                 f"{path} is not in the format of torch 1.6 and later, so this torch cannot read it without running "
-                "code from it; if you trust it, save it again with torch.save(torch.load(FILE, weights_only=False), FILE)"
+                "code in it; if you trust it, save it again: torch.save(torch.load(FILE, weights_only=False), FILE)"
             ) from None
         tensors = None
     if not isinstance(tensors, dict) or not all(type(k) is str and isinstance(v, Tensor) for k, v in tensors.items()):
