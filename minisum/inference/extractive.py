@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from statistics import fmean
+from operator import mul
 
 from minisum.data.batches import Batch
 from minisum.data.documents import Document
@@ -52,8 +52,9 @@ class Extractor(NeuralPredictor):
 
     def pick(self, scored: Scored, count: int) -> Result:
         read = len(scored.logits)
-        ranks = [fmean(outputs, OUTPUT_WEIGHTS[: len(outputs)]) for outputs in scored.logits]
-        scores = [0.5 + math.tanh(rank / 2) / 2 for rank in ranks]  # the sigmoid
+        ranks = [sum(map(mul, OUTPUT_WEIGHTS, outputs)) for outputs in scored.logits]
+        best = max(ranks, default=0.0)
+        scores = [math.exp(rank - best) for rank in ranks]  # a sentence's odds, beside the best one's
         result = extract(scored.sentences, select(scored.sentences[:read], ranks, count), scores)
         result.notes = truncation_note(sum(scored.lengths[:read]), sum(scored.lengths))
         return result

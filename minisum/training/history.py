@@ -21,13 +21,16 @@ class Evaluation:
     shown: list[Shown] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     samples: list[str] = field(default_factory=list)  # of generated text, for the terminal
+    note: str = ""  # on the table
 
     @classmethod
     def of_summaries(
         cls, metrics: dict[str, float], board: Scoreboard, shown: list[Shown], warnings: list[str]
     ) -> Self:
-        table = board.means()
-        return cls(metrics | {name: table["model"][name] for name in ("ROUGE-1", "ROUGE-2")}, table, shown, warnings)
+        table, note = board.means(), f"lead and oracle take up to {board.sentences} sentence(s)"
+        return cls(
+            metrics | {name: table["model"][name] for name in ("ROUGE-1", "ROUGE-2")}, table, shown, warnings, note=note
+        )
 
     def headline(self) -> str:
         """As in "loss 0.31, ROUGE-1 30.2 (lead 28.6, oracle 47.8)"."""

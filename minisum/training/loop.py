@@ -30,7 +30,7 @@ class Trainer:
         self.task, self.examples, self.valid, self.folder = task, examples, valid, folder
         self.settings, self.ranks = task.settings, task.ranks
         self.total = self.settings.total_steps(len(examples))
-        self.log_every = min(max(self.total // 100, 1), 50)
+        self.log_every = min(max(self.total // 40, 1), 50)
         self.validate_every = min(math.ceil(self.total / self.settings.validations), MAX_STEPS_BETWEEN_VALIDATIONS)
         self.optimizer = Optimizer(task.model, task.pretrained_parameters(), self.settings, self.total)
         self.gradient = Gradient(task)
@@ -166,6 +166,7 @@ class Trainer:
                 "Step": f"{self.step:,} of {self.total:,}",
                 "Best weights": f"step {self.best_step():,}",
             }
+            facts |= {"Baselines": evaluation.note} if evaluation.note else {}
             write_history(self.folder.path, self.records)
             write_report(self.folder.path, self.settings.task, facts, self.records, evaluation)
 

@@ -112,7 +112,8 @@ def _run(trainer: Trainer) -> None:
         smaller = f"--set micro_batch_tokens={trainer.task.micro_batch_tokens // 2}"
         raise UserError(f"the device ran out of memory; add --resume {smaller}, which changes no update") from None
     notice(f"\nOn {len(trainer.valid):,} validation documents, with the weights of step {trainer.best_step():,}:")
-    notice(f"{format_table(evaluation.table)}\n\nReport: {trainer.folder.path / 'report.html'}")
+    note = f"\n({evaluation.note})" if evaluation.note else ""
+    notice(f"{format_table(evaluation.table)}{note}\n\nReport: {trainer.folder.path / 'report.html'}")
 
 
 def _examples_key(task: Task) -> str:
