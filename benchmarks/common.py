@@ -9,7 +9,6 @@ from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
-import minisum.fast  # noqa: F401  (turns on huge pages, which the peers should have too)
 from minisum.data.documents import ReadOptions, read_documents
 from minisum.tokenizer import TOKENIZER_FILES
 from minisum.weights.hub import locate
@@ -18,9 +17,6 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 BERT_BASE = "google-bert/bert-base-uncased"
 BART_BASE = "facebook/bart-base"
 BART_LARGE = "facebook/bart-large-cnn"
-
-os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 
 
 def parser(description, cases=()):
