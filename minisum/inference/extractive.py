@@ -54,7 +54,7 @@ class Extractor(NeuralPredictor):
         read = len(scored.logits)
         ranks = [sum(map(mul, OUTPUT_WEIGHTS, outputs)) for outputs in scored.logits]
         best = max(ranks, default=0.0)
-        scores = [math.exp(rank - best) for rank in ranks]  # a sentence's odds, beside the best one's
+        scores = [math.exp((rank - best) / sum(OUTPUT_WEIGHTS)) for rank in ranks]  # odds, beside the best's
         result = extract(scored.sentences, select(scored.sentences[:read], ranks, count), scores)
         result.notes = truncation_note(sum(scored.lengths[:read]), sum(scored.lengths))
         return result
