@@ -9,12 +9,15 @@ import minisum
 from benchmarks.common import BART_LARGE, begin_table, corpus, parser, row
 from minisum.fast import inference
 from minisum.fast.devices import has_bf16
+from minisum.inference import abstractive
 from minisum.inference.abstractive import Generator
+from minisum.inference.condense import condense
 from minisum.inference.predictor import Options
 from minisum.inference.scoring import ROUGE_COLUMNS, Scoreboard
 from minisum.weights.checkpoint import load_checkpoint
 
 CPU = torch.device("cpu")
+METHODS = ("truncate", "whole", "every-window")
 
 
 def load_simulated_bf16(name):
@@ -28,6 +31,11 @@ def load_simulated_bf16(name):
             module.register_forward_pre_hook(lambda _, inputs: tuple(map(to_bf16, inputs)))
             module.register_forward_hook(lambda _, inputs, output: to_bf16(output))
     return Generator(checkpoint, CPU)
+
+
+def condense_every_window(documents, size, summarize, limit, summary_size):
+    """The usual way with long documents, to measure ours against: no room is kept for the opening."""
+    return condense(documents, size, summarize, limit, limit)
 
 
 def to_bf16(x):
@@ -54,6 +62,7 @@ def main():
     flags.add_argument("--documents", type=int, default=200)
     flags.add_argument("--tokens", type=int, nargs=2, required=True, metavar=("FEWEST", "MOST"), help="of an article")
     flags.add_argument("--precisions", nargs="+", default=["fp32", "int8", "bf16"], help="`long` takes the first")
+    flags.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS, help="for `long`")
     flags.add_argument("--sentences", type=int, help="for an extractive model")
     flags.add_argument("--store", type=Path, help="a folder to keep the summaries in")
     flags = flags.parse_args()
@@ -62,12 +71,13 @@ def main():
     fewest, most = flags.tokens
     documents = [each for each in documents if fewest <= len(tokenizer.encode(each.text)) <= most][: flags.documents]
     if flags.question == "long":
-        systems = {name: (flags.precisions[0], name == "truncate") for name in ("truncate", "whole")}
+        systems = {name: (flags.precisions[0], name == "truncate") for name in flags.methods}
     else:
         systems = {precision: (precision, False) for precision in flags.precisions}
 
     outputs = {}
     for system, (precision, truncate) in systems.items():
+        abstractive.condense = condense_every_window if system == "every-window" else condense
         store = flags.store and flags.store / f"{flags.question}-{system}.json"
         outputs[system] = summaries(
             flags.ckpt, precision, documents, Options(flags.sentences, truncate=truncate), store

@@ -31,9 +31,11 @@ def choose_kernel(name: str, weight: Tensor, precision: str) -> Kernel | None:
     choices: list[Kernel] = []
     if precision == "int8" and not name.startswith("blocks."):  # the layers over sentences are a sliver of the work
         choices += [linears.int8_few_rows] * at_every_step + [linears.int8_many_rows, linears.int7_many_rows]
-    elif precision == "fp32" and at_every_step and linears.fits_fp16(weight):
+    elif precision == "fp32" and linears.fits_fp16(weight):
         choices.append(linears.stored_as_fp16)
-    return next((kernel for kernel in [*choices, linears.packed] if linears.works(kernel, weight.dtype)), None)
+    if at_every_step or torch.backends.cpu.get_cpu_capability() != "AVX2":  # there, many rows are quicker unpacked
+        choices.append(linears.packed)
+    return next((kernel for kernel in choices if linears.works(kernel, weight.dtype)), None)
 
 
 def prepare_for_inference(model: nn.Module, device: torch.device, precision: str) -> None:

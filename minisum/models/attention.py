@@ -34,13 +34,12 @@ def attend(q: Tensor, k: Tensor, v: Tensor, mask: Mask, causal: bool, dropout: f
         from torch.nn.attention.varlen import varlen_attn
 
         q, k, v = (each[0].transpose(0, 1) for each in (q, k, v))  # (S, H, D/H)
-        return cast(Tensor, varlen_attn(q, k, v, mask.starts, mask.starts, mask.longest, mask.longest)).transpose(0, 1)[
-            None
-        ]
+        y = cast(Tensor, varlen_attn(q, k, v, mask.starts, mask.starts, mask.longest, mask.longest))
+        return y.transpose(0, 1)[None]
     if q.is_cpu and q.shape[2] <= FEW_QUERIES and q.dtype == torch.float32 and not (causal or dropout):
-        # A search's step. Here the formula as it stands is quicker, if it is k that is read row by row.
-        scores = (k @ (q / math.sqrt(q.shape[3])).mT).mT
-        return (scores if mask is None else scores.where(mask[:, None], -math.inf)).softmax(dim=3) @ v
+        # A search's step. Here the formula as it stands is quicker, if every operand is read row by row.
+        scores = (k @ (q.contiguous() / math.sqrt(q.shape[3])).mT).mT.contiguous()
+        return (scores if mask is None else scores + torch.where(mask[:, None], 0, -math.inf)).softmax(dim=3) @ v
     with sdpa_kernel(CUDA_KERNELS) if q.is_cuda else nullcontext():
         return F.scaled_dot_product_attention(q, k, v, None if mask is None else mask[:, None], dropout, causal)
 
