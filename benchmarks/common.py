@@ -40,6 +40,19 @@ def model_folder(name):
     return locate(name, [*TOKENIZER_FILES, "generation_config.json"], weights=True)
 
 
+def untrained_run(task, name, folder):
+    """The task's default model for this corpus, as it stands before its first update: enough to time it."""
+    from minisum.training.corpus import Corpus
+    from minisum.training.run import task_named
+
+    kind = task_named(task)
+    settings = kind.settings_class.parse({"task": task, "data": material("data", name, "train.jsonl.gz")})
+    checkpoint = kind.start(settings, Corpus(settings, kind.needs))
+    checkpoint.tokenizer.save(Path(folder))
+    checkpoint.save(Path(folder))
+    return folder
+
+
 def timed(work):
     start = time.perf_counter()
     result = work()

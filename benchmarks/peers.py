@@ -32,6 +32,33 @@ class TheirBert(nn.Module):
         return self.model(tokens, mask, segments).last_hidden_state
 
 
+class OnnxBert(nn.Module):
+    """Their encoder exported to ONNX Runtime, with its BERT optimizer applied, and in int8 its dynamic quantization."""
+
+    def __init__(self, folder, scratch, precision):
+        import onnxruntime
+        from onnxruntime.quantization import quantize_dynamic
+        from onnxruntime.transformers.optimizer import optimize_model
+
+        super().__init__()
+        bert, path = TheirBert(folder, attn_implementation="eager").eval(), f"{scratch}/{precision}.onnx"
+        self.names, ones = ["tokens", "segments", "mask"], torch.ones(2, 8, dtype=torch.long)
+        axes = {name: {0: "B", 1: "S"} for name in self.names}
+        torch.onnx.export(
+            bert, (ones, ones * 0, ones.tril(4)), path, input_names=self.names, dynamic_axes=axes, dynamo=False
+        )
+        optimize_model(path, "bert", bert.config.num_attention_heads, bert.config.hidden_size).save_model_to_file(path)
+        if precision == "int8":
+            quantize_dynamic(path, path, per_channel=True, reduce_range=True, extra_options={"DefaultTensorType": 1})
+        options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # or its idle threads would slow torch's
+        self.session = onnxruntime.InferenceSession(path, options)
+
+    def forward(self, tokens, segments, mask):
+        inputs = tokens, segments, torch.ones_like(tokens) if mask is None else mask.long()
+        return torch.from_numpy(self.session.run(None, {name: x.numpy() for name, x in zip(self.names, inputs)})[0])
+
+
 def with_their_bert(bertsum, folder, **settings):
     """Our inter-sentence layers, with torch's own dropout, on their encoder."""
     model = copy.deepcopy(bertsum)

@@ -1,4 +1,4 @@
-"""Preparing cnn/train and ten times as much for bertsum-ext, and then starting again from the cache."""
+"""Preparing cnn/train and ten times as much, and then starting again from the cache."""
 
 import gzip
 import subprocess
@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.common import begin_table, in_fresh_process, material, peak_gigabytes, row
 
 
-def start(data, out):
+def start(task, data, out):
     """Seconds of preparation, and peak memory, of a run that is stopped before its first update."""
     import minisum
     from minisum.training import corpus, run
@@ -23,14 +23,14 @@ def start(data, out):
         spent[0] += time.perf_counter()
 
     corpus.write_examples, run._run = timed_write, lambda trainer: None
-    minisum.train(task="bertsum-ext", data=data, valid=material("data", "cnn", "valid.jsonl.gz"), out=out)
+    minisum.train(task=task, data=data, valid=material("data", "cnn", "valid.jsonl.gz"), out=out)
     return spent[0], peak_gigabytes()
 
 
-def seconds_to_first_line(data, out):
+def seconds_to_first_line(task, data, out):
     """From launching train.py to its announcing the run."""
     valid = material("data", "cnn", "valid.jsonl.gz")
-    command = [sys.executable, "train.py", "--task", "bertsum-ext", "--data", data, "--valid", valid, "--out", out]
+    command = [sys.executable, "train.py", "--task", task, "--data", data, "--valid", valid, "--out", out]
     started = time.perf_counter()
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         process.stderr.readline()
@@ -41,14 +41,15 @@ def seconds_to_first_line(data, out):
 def main():
     packed = material("data", "cnn", "train.jsonl.gz").read_bytes()
     articles = gzip.decompress(packed).count(b"\n")
-    begin_table("Articles", "Preparation, s", "Articles a second", "Peak GB", "Second start, s", packages=("torch",))
+    columns = "Task", "Articles", "Preparation, s", "Articles a second", "Peak GB", "Second start, s"
+    begin_table(*columns, packages=("torch",))
     with tempfile.TemporaryDirectory() as scratch:
-        for copies in (1, 10):
+        for task, copies in (("bertsum-ext", 1), ("bertsum-ext", 10), ("bertsum-abs", 1), ("bart", 1)):
             data = Path(scratch, f"{copies}.jsonl.gz")
             data.write_bytes(packed * copies)
-            seconds, memory = in_fresh_process(start, data, f"{scratch}/first-{copies}")
-            again = seconds_to_first_line(data, f"{scratch}/second-{copies}")
-            row(articles * copies, seconds, round(articles * copies / seconds), memory, again)
+            seconds, memory = in_fresh_process(start, task, data, f"{scratch}/first-{task}-{copies}")
+            again = seconds_to_first_line(task, data, f"{scratch}/second-{task}-{copies}")
+            row(task, articles * copies, seconds, round(articles * copies / seconds), memory, again)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Training speed on real, mixed lengths. Every side takes the same updates in turn, with every layer trained."""
 
-from importlib import import_module
+from functools import partial
 
 import torch
 
@@ -13,8 +13,8 @@ from minisum.fast.training import prepare_for_training
 from minisum.training.corpus import Corpus
 from minisum.training.optimizer import Optimizer
 from minisum.training.ranks import Ranks
+from minisum.training.run import task_named
 from minisum.training.step import Gradient, rows_of_step
-from minisum.training.tasks import TASKS
 from minisum.training.tasks.starting import freeze_bottom
 
 # name: (task, model, corpus, documents in an update, peer)
@@ -28,8 +28,7 @@ CASES = {
 
 
 def start_task(name, **flags):
-    module, class_name, _ = TASKS[name]
-    kind = getattr(import_module(f"minisum.training.tasks.{module}"), class_name)
+    kind = task_named(name)
     settings = kind.settings_class.parse({"task": name, **flags})
     corpus = Corpus(settings, kind.needs)
     task = kind(settings, kind.start(settings, corpus), Ranks(settings.device))
@@ -70,21 +69,21 @@ def compare(title, name, folder, peer, steps, warm_steps=1, **flags):
     }
     if name in ("bertsum-ext", "bert-seq2seq"):
         sides["default"] = our_side(start_task(name, init=folder, **flags)[0])
-    seconds = dict.fromkeys(sides, 0.0)
+    seconds, making_rows = dict.fromkeys(sides, 0.0), 0.0
     for step in range(1, warm_steps + steps + 1):
-        rows = rows_of_step(task, examples, step)
+        spent, rows = timed(partial(rows_of_step, task, examples, step))
+        making_rows += spent * (step > warm_steps)
         for side, update in sides.items():
             spent, _ = timed(lambda: (update(rows, step), torch.get_device_module(device).synchronize()))  # noqa: B023
             seconds[side] += spent * (step > warm_steps)
     rate = {side: steps * task.settings.batch_size / spent for side, spent in seconds.items()}
     beside = [f"{rate[side]:.2f} ({rate['ours'] / rate[side]:.2f}x)" for side in ("as it comes", "best")]
-    row(title, task.precision, rate["ours"], *beside, rate.get("default", ""))
+    row(title, task.precision, rate["ours"], *beside, rate.get("default", ""), 100 * making_rows / seconds["ours"])
 
 
 def begin():
-    begin_table(
-        "Documents a second", "In", "Ours", "transformers as it comes", "transformers at its best", "Half frozen"
-    )
+    peer = "transformers as it comes", "transformers at its best"
+    begin_table("Documents a second", "In", "Ours", *peer, "Half frozen", "Making rows, % of a step")
 
 
 def main():

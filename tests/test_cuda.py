@@ -56,7 +56,7 @@ def test_a_graph_gives_the_eager_tokens_and_is_captured_once(bart, stories, caps
         texts = [story["text"][: 90 * count] for story in stories[count : 2 * count]]
         assert replayed.summarize(texts, **SEARCH) == eager.summarize(texts, **SEARCH)
         memory.append(torch.cuda.memory_allocated())
-    assert len(replayed.replayed.captured) == 1 and memory[-1] <= memory[1]
+    assert len(replayed.generate.replayed.captured) == 1 and memory[-1] <= memory[1]
     assert "without a CUDA graph" not in capsys.readouterr().err
 
 

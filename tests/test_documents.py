@@ -208,6 +208,13 @@ def test_whatever_the_standard_library_writes_is_read_back(seed):
     assert [d.text for d in read("a.csv", table.getvalue())] == [d.text for d in read("a.jsonl", lines)] == texts
 
 
+def test_raw_text_may_be_larger_than_a_document():
+    text = "雨が降った。電車は止まった。\n" * 300_000
+    assert len(text.encode()) > MAX_DOCUMENT_BYTES
+    parts = [document.text for document in read("corpus.txt", text, raw=True)]
+    assert "".join(parts) == text and all(part.endswith("\n") for part in parts)
+
+
 def damaged(rng):
     name, content = rng.choice(SAVED)
     data = bytearray(content if isinstance(content, bytes) else content.encode())

@@ -2,6 +2,7 @@ import gzip
 import json
 import pickle
 import random
+import subprocess
 import sys
 import time
 import unicodedata
@@ -9,6 +10,7 @@ import unicodedata
 import fugashi
 import ipadic
 import pytest
+from conftest import ROOT
 from transformers import AutoTokenizer
 
 from minisum.tokenizer import TOKENIZER_FILES, TokenizerError, mecab_words, read_tokenizer, train_wordpiece
@@ -128,3 +130,10 @@ def test_other_settings_are_refused_by_name(tokenizer, tmp_path, monkeypatch, ch
     settings.write_text(json.dumps(json.loads(settings.read_text()) | change))
     with pytest.raises(TokenizerError, match=cause):
         read_tokenizer(tmp_path)
+
+
+@pytest.mark.parametrize("package", ["fugashi", "unidic_lite"])
+def test_a_missing_package_is_named_with_its_install_command(package):
+    program = f"import sys; sys.modules[{package!r}] = None; import minisum; minisum.rouge('雨が降った', '雨だ')"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=ROOT)
+    assert f"run `pip install {package.replace('_', '-')}`" in done.stderr

@@ -156,9 +156,19 @@ def test_cached_decoding_equals_the_full_pass_however_beams_are_reordered(kind, 
         history = history.take_along_dim(parents[..., None], dim=1)
 
 
+@pytest.mark.parametrize("kind", ["bart", "copying", "plain"])
+@torch.no_grad()
+def test_a_padded_batch_gives_chances_in_fp16(kind, micro_bart):
+    model = (load_checkpoint(micro_bart).model if kind == "bart" else small_seq2seq(kind == "copying")).half()
+    mask = torch.arange(9) < torch.tensor([[9], [6]])
+    source = model.encode(torch.full((2, 9), 7), mask, torch.tensor([[4, 5], [6, 0]]))
+    totals = model.next_log_probs(torch.full((2, 3), 8), source).exp().sum(dim=2)
+    assert ((totals > 0.9) & (totals < 1.01)).all()
+
+
 def test_copying_reaches_a_piece_that_has_no_row_and_never_the_unknown_one():
     model = small_seq2seq(copy=True)
     source = model.encode(torch.tensor([[2, 500, 1, 3]]), None, torch.tensor([[4]]))
     probs = model.next_log_probs(torch.tensor([[2]]), source).exp()[0, 0]
-    assert probs[500] > 0.01 and probs[501] == 0 and probs[1] == 0
+    assert probs[500] > 0.01 and probs[501] == probs[1] < 1e-30
     assert 0.9 < probs.sum() <= 1

@@ -139,6 +139,11 @@ def test_a_wrong_call_names_its_cure(sample, request, model, arguments, words):
     assert outcome.refused(*words) and not outcome.out
 
 
+def test_a_model_that_writes_nothing_is_reported(sample, micro_bart, monkeypatch):
+    monkeypatch.setattr("minisum.inference.abstractive.decode_summary", lambda *_: "")
+    assert sample("--ckpt", micro_bart, "--text", TEN, "--max-length", 8).refused("wrote nothing")
+
+
 def test_reaching_the_maximum_length_is_said(sample, micro_bart):
     assert (
         "limit of 15 tokens" in sample("--ckpt", micro_bart, "--text", TEN, "--min-length", 15, "--max-length", 15).err

@@ -70,7 +70,7 @@ def test_the_fixed_shape_search_that_a_gpu_replays_gives_the_same_tokens(pair):
         for count in (5, 1, 8, 2):  # each finds what the one before left in the buffers
             rows = random_rows(rng, count)
             assert generator.generate(rows, search, shrink_minimum=False) == ours(checkpoint, rows, settings)
-    assert len(generator.replayed.captured) == 4
+    assert len(generator.generate.replayed.captured) == 4
 
 
 def test_a_step_reads_nothing_back_from_the_device(pair):

@@ -4,7 +4,6 @@ import json
 import random
 import re
 import shutil
-from importlib import import_module
 
 import pytest
 import torch
@@ -13,6 +12,7 @@ from conftest import SAMPLE, read_jsonl, write_jsonl
 
 import minisum
 from minisum.tokenizer import train_wordpiece
+from minisum.training.run import task_named
 from minisum.training.tasks import TASKS
 from minisum.training.tasks.bert_classify import label_scores
 from minisum.weights.checkpoint import load_checkpoint
@@ -239,6 +239,5 @@ def test_the_paper_recipe_is_the_faithful_model_and_flags_override_it(train, mic
 
 @pytest.mark.parametrize("task", TASKS)
 def test_every_paper_recipe_holds_only_valid_settings(task):
-    module, name, _ = TASKS[task]
-    settings = getattr(import_module(f"minisum.training.tasks.{module}"), name).settings_class
+    settings = task_named(task).settings_class
     assert settings.convert({"task": task, **settings.PAPER}) == {"task": task, **settings.PAPER}

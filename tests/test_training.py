@@ -228,6 +228,23 @@ def test_a_mistake_gets_one_line_and_starts_no_run(train, flags, arguments, word
     assert not (tmp_path / "runs/bertsum-ext").exists()
 
 
+@pytest.mark.parametrize("names", [("train.jsonl", "valid.jsonl"), ("train-00000-of-00001.jsonl", "Test.jsonl")])
+def test_a_datasets_folder_is_not_trained_on_whole(train, flags, stories, tmp_path, names):
+    (tmp_path / "news").mkdir()
+    paths = [write_jsonl(tmp_path / "news" / name, stories[:6]) for name in names]
+    assert train(*flags(), "--data", "news").refused(f"--data news/{names[0]} --valid news/{names[1]}")
+    paths[1].rename(tmp_path / "news" / "test-drives.jsonl")
+    assert train(*flags(steps=1), "--data", "news").status == 0
+
+
+def test_a_resumed_run_stays_on_its_device(train, flags, monkeypatch):
+    train(*flags(), "--out", "run")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(loop.Trainer, "train", lambda self: sys.exit(self.ranks.device.type))
+    with pytest.raises(SystemExit, match="cpu"):
+        train("--task", "bertsum-ext", "--out", "run", "--resume", "--steps", 9)
+
+
 def test_workers_prepare_the_same_examples_in_the_same_order(tmp_path, monkeypatch):
     monkeypatch.setattr(examples, "CHUNK", 3)
     documents = [Document(str(number), "x" * (number % 7)) for number in range(100)]
@@ -238,6 +255,17 @@ def test_workers_prepare_the_same_examples_in_the_same_order(tmp_path, monkeypat
     examples.write_examples(tmp_path, documents, prepare)
     stored = examples.Examples.open(tmp_path)
     assert [tuple(stored[index]) for index in range(len(stored))] == [prepare(each) for each in documents]
+
+
+def test_workers_split_japanese_as_one_process_does(tmp_path):
+    documents = [Document(str(number), f"{number}番目の電車は止まった。") for number in range(5000)]
+
+    def prepare(document):
+        return [[len(word) for word in minisum.tokenizer.mecab_words(document.text)]]
+
+    examples.write_examples(tmp_path, documents, prepare)
+    stored = examples.Examples.open(tmp_path)
+    assert [stored[index] for index in range(5000)] == [prepare(each) for each in documents]
 
 
 def test_the_cache_is_reused_until_the_data_changes(train, flags, stories, tmp_path):

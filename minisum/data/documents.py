@@ -43,6 +43,7 @@ class ReadOptions:
     summary_field: Sequence[str] = ()
     encoding: str | None = None
     limit: int | None = None
+    raw: bool = False  # a text file is not one document but running text, and so has no limit of size
 
 
 def read_documents(paths: Sequence[str | Path], options: ReadOptions = ReadOptions()) -> Iterator[Document]:
@@ -113,7 +114,8 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 def _read_file(path: Path, format: str, options: ReadOptions, alone: bool) -> Iterator[Document]:
     """Bad records at the start are held back: if no good one follows, the fault is the file's, and is said once."""
-    if path in SAMPLES.values() or format in ("text", "story"):  # their columns are ours, and so is a sample's encoding
+    format = "raw" if format == "text" and options.raw else format
+    if path in SAMPLES.values() or format in ("text", "raw", "story"):  # our own columns; and a sample's encoding too
         options = ReadOptions(encoding=None if path in SAMPLES.values() else options.encoding)
     name, fields = _name(path), (tuple(options.text_field), tuple(options.summary_field))
     held: list[Document] = []

@@ -1,5 +1,6 @@
 """Documents turned into ids once, on all cores, and kept in a memory-mapped file, so a corpus may outgrow memory."""
 
+import gc
 import os
 import sys
 from array import array
@@ -62,6 +63,7 @@ _worker_prepare: Prepare
 def _start_worker(prepare: Prepare) -> None:
     global _worker_prepare
     _worker_prepare = prepare
+    gc.freeze()  # or each collection would walk, and so copy, all of the parent's objects
     signal(SIGINT, SIG_IGN)  # Ctrl-C is the parent's to answer
 
 

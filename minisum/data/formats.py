@@ -28,6 +28,7 @@ from minisum.data.tables import read_table
 from minisum.messages import UserError
 
 STDIN = Path("-")
+RAW_PART = MAX_DOCUMENT_BYTES // 8  # characters: two of these fit a document, at four bytes each
 FORMATS = {
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
@@ -67,7 +68,7 @@ def read_records(path: Path, format: str, encoding: str | None, text_field: Sequ
         with ExitStack() as stack:
             stream: Any = _pipe(path) if _is_pipe(path) else stack.enter_context(path.open("rb"))
             if stream.peek().startswith(b"\x1f\x8b"):
-                if format == "text" and _is_pipe(path):
+                if format in ("text", "raw") and _is_pipe(path):
                     raise UserError("gzipped: pipe it through gunzip, or name the file")
                 stream = stack.enter_context(gzip.open(stream))
             for signature, suffix in _SIGNATURES.items():
@@ -82,6 +83,8 @@ def read_records(path: Path, format: str, encoding: str | None, text_field: Sequ
                 yield from read_table(_lines(file), text_field)
             elif format in ("json", "jsonl"):
                 yield from _read_json(file, format, text_field)
+            elif format == "raw":
+                yield from _read_raw(file)
             else:
                 yield _read_text(file, format)
     except UnicodeError:
@@ -132,10 +135,20 @@ def _lines(file: TextIO) -> Iterator[str]:
         yield line
 
 
-def _read_text(file: TextIO, format: str) -> Record:
-    text = file.read(MAX_DOCUMENT_BYTES + 1)
+def _decoded(text: str) -> str:
     if BAD_BYTE.search(text) or text.count("\0") > max(len(text) // 4, 1):  # UTF-16 spells `a` as 61 00
         raise UserError(UNDECODABLE)
+    return text
+
+
+def _read_raw(file: TextIO) -> Iterator[Record]:
+    """Text to pretrain on, which may be of any size: in parts that end with a line."""
+    while text := file.read(RAW_PART) + file.readline(RAW_PART):
+        yield Record.of("", {"text": _decoded(text)})
+
+
+def _read_text(file: TextIO, format: str) -> Record:
+    text = _decoded(file.read(MAX_DOCUMENT_BYTES + 1))
     if len(text) > MAX_DOCUMENT_BYTES:
         raise UserError(TOO_LARGE)
     if format == "text":

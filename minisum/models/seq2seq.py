@@ -22,6 +22,7 @@ from minisum.models.decoder import BeamCache, Decoder, EncoderDecoder, Source, t
 from minisum.models.transformer import StackConfig, TiedOutput, initialize, sinusoids
 
 CONTINUATION_SCALE = 4.0  # lets the bonus below reach a size that matters within a few hundred updates
+IMPOSSIBLE = 1e-37  # in place of a chance of 0, whose logarithm takes a CPU ten times as long
 
 
 @dataclass(kw_only=True)
@@ -103,7 +104,7 @@ class BertSeq2Seq(EncoderDecoder):
     def next_log_probs(self, tokens: Tensor, source: Source, cache: BeamCache | None = None) -> Tensor:
         x = self.decode(tokens, source, cache)
         written = self.row_log_probs(x).exp()
-        probs = written.new_zeros(*tokens.shape, len(self.row_of_piece))
+        probs = written.new_full((*tokens.shape, len(self.row_of_piece)), IMPOSSIBLE)
         if self.config.copy:
             writing, copied = self.copying(x, tokens, source)
             written = written * writing[..., None]

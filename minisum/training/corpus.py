@@ -3,16 +3,17 @@
 import hashlib
 import json
 import math
+import re
 import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice, pairwise
 from pathlib import Path
 
-from minisum.data.documents import Document, ReadOptions, read_documents
+from minisum.data.documents import Document, ReadOptions, input_path, read_documents
 from minisum.data.examples import Examples, Prepare, write_examples
 from minisum.data.windows import pack
 from minisum.messages import UserError, notice, progress
@@ -39,11 +40,27 @@ def passages(document: Document) -> Iterator[Document]:
         )
 
 
+def refuse_mixed_splits(folder: Path) -> None:
+    """A folder stands for all its files, so that of a published dataset would put the test set into training."""
+    train, valid, test = (
+        [path for path in sorted(folder.glob("*")) if re.fullmatch(rf"({names})(\..*|-\d+-of-.*)?", path.name.lower())]
+        for names in ("train|training", "valid|validation|val|dev", "test")
+    )
+    if train and (held_out := valid or test):
+        raise UserError(
+            f"{folder} holds {held_out[0].name}, which must not be trained on; "
+            f"name the parts: --data {' '.join(map(str, train))} --valid {held_out[0]}"
+        )
+
+
 class Corpus:
     def __init__(self, settings: DataSettings, needs: str | None) -> None:
         """`needs` is the attribute that a document must have beside its text: "summary", "label" or None."""
         self.settings, self.needs = settings, needs
-        self.options = ReadOptions(settings.text_field, settings.summary_field, settings.encoding, settings.limit)
+        self.flags = {name: getattr(settings, name) for name in ("text_field", "summary_field", "encoding", "limit")}
+        self.options = ReadOptions(**self.flags, raw=needs is None)
+        for folder in filter(Path.is_dir, map(input_path, settings.data)):
+            refuse_mixed_splits(folder)
         self.skipped = ""  # what the last whole pass over the documents left out
         # A pipe can be read only once, so its documents are kept.
         self.piped = {
@@ -86,7 +103,7 @@ class Corpus:
     @cached_property
     def fingerprint(self) -> str:
         """Changes if the documents do, wherever they are kept."""
-        digest = hashlib.sha256(json.dumps(asdict(self.options)).encode())
+        digest = hashlib.sha256(json.dumps(self.flags).encode())
         for paths in (self.settings.data, self.settings.valid):
             digest.update(b"next")
             if tuple(paths) not in self.piped and all(Path(path).is_file() for path in paths):

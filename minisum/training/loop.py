@@ -116,7 +116,7 @@ class Trainer:
         evaluation = self.task.evaluate_with(best, self.valid, final=True)
         self.records.append({"step": self.step, "split": "final", "best_step": self.best_step(), **evaluation.metrics})
         if self.ranks.leads:
-            best.save(self.folder.path)
+            best.save_settings(self.folder.path)
         self.report(evaluation, len(self.valid))
         self.save()
         return evaluation

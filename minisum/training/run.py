@@ -28,26 +28,31 @@ PREVIEWED = 3
 EXAMPLES_VERSION = 1  # raise it when any task's `prepare` gives other ids, so that no old cache is reused
 
 
-def train(task: str, out: str | Path | None = None, resume: bool = False, preview: bool = False, **flags: Any) -> Path:
-    """train.py with its flags as keywords. Returns the run's folder."""
+def task_named(task: str) -> Any:
     if task not in TASKS:
         raise UserError(f"there is no task {task!r}; choose from {', '.join(TASKS)}")
     module, name, _ = TASKS[task]
-    task_class = getattr(import_module(f"minisum.training.tasks.{module}"), name)
+    return getattr(import_module(f"minisum.training.tasks.{module}"), name)
+
+
+def train(task: str, out: str | Path | None = None, resume: bool = False, preview: bool = False, **flags: Any) -> Path:
+    """train.py with its flags as keywords. Returns the run's folder."""
+    task_class = task_named(task)
     flags |= _pairs(flags.pop("set", None) or {})
     given = task_class.settings_class.convert({k: v for k, v in flags.items() if v is not None} | {"task": task})
     if "epochs" in given and "steps" in given:
         raise UserError("give --epochs or --steps, not both")
     if resume and not issubclass(task_class, Task):
         raise UserError(f"{task} has no steps to resume; run it again without --resume")
-    folder, ranks = RunFolder(out, task), Ranks(given.get("device"))
+    folder = RunFolder(out, task)
+    settings = task_class.settings_class.parse(folder.resumed_settings(given) if resume else given)
+    ranks = Ranks(settings.device)
     with ExitStack() as cleanup:
         cleanup.callback(folder.release)
         if not ranks.leads:
             cleanup.enter_context(redirect_stderr(StringIO()))
         elif not preview:
             folder.claim(resume)
-        settings = task_class.settings_class.parse(folder.resumed_settings(given) if resume else given)
         corpus = Corpus(settings, task_class.needs)
         if not issubclass(task_class, Task):
             if ranks.leads:

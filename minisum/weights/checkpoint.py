@@ -42,11 +42,13 @@ class Checkpoint:
 
     def save(self, folder: Path) -> None:
         """Write the weights and settings; the tokenizer, which never changes, is saved once when a run begins."""
-        config: Json = {"minisum": {}}
         if self.model is not None:
-            config = describe_model(self.model)
             names = BART_NAMES if isinstance(self.model, Bart) else BERT_NAMES
             write_safetensors(folder / "model.safetensors", names.to_hub(self.model.state_dict()))
+        self.save_settings(folder)
+
+    def save_settings(self, folder: Path) -> None:
+        config: Json = {"minisum": {}} if self.model is None else describe_model(self.model)
         markers = {"pad_token_id": self.tokenizer.pad_id}
         if self.generation:
             markers |= {key: self.generation[key] for key in ("decoder_start_token_id", "eos_token_id")}
@@ -103,8 +105,9 @@ def _load(folder: Path, config: Json, mecab_dict: str | None, changes: Json) -> 
     tokenizer = read_tokenizer(folder, mecab_dict)
     sizes = (model if is_bart else model.bert).config
     rows = sizes.vocab_size
-    if not 4 <= usage.get("max_tokens", sizes.positions) <= sizes.positions:
-        raise UserError(f"its max_tokens does not fit its {sizes.positions} positions")
+    for key, allowed in (("max_tokens", range(4, sizes.positions + 1)), ("sentences", range(1, 2**20))):
+        if key in usage and not (type(usage[key]) is int and usage[key] in allowed):
+            raise UserError(f"its {key} is {usage[key]!r}, and must be from {allowed[0]} to {allowed[-1]}")
     if len(tokenizer) - (tokenizer.mask_id == rows) > rows:  # bart-large-cnn has no row for its last piece, <mask>
         raise UserError(f"its vocabulary has {len(tokenizer):,} pieces but its weights only {rows:,}")
     return Checkpoint(model.eval(), tokenizer, usage, _generation(folder, config, rows))
@@ -120,7 +123,10 @@ def _generation(folder: Path, config: Json, pieces: int) -> Json:
     for key, value in settings.items():
         if isinstance(value, list) and len(value) == 1:  # transformers allows several end tokens, and so a list
             settings[key] = value = value[0]
-        whole = isinstance(value, int) and 0 <= value < (pieces if key.endswith("_id") else 2**20)
-        if not (whole or (key == "length_penalty" and isinstance(value, int | float)) or value == "never"):
+        lowest = {"num_beams": 1, "max_length": 2, "max_new_tokens": 1}.get(key, 0)
+        fits = type(value) is int and lowest <= value < (pieces if key.endswith("_id") else 2**20)
+        if key == "length_penalty":
+            fits = type(value) in (int, float)
+        if not (value in (True, False, "never") if key == "early_stopping" else fits):
             raise UserError(f"it gives {value!r} for {key}, which minisum's search cannot follow")
     return settings

@@ -1,7 +1,7 @@
 """config.json in both directions: the hub's keys for BERT and BART, and a `minisum` section for what we add."""
 
 from dataclasses import asdict, fields
-from typing import Any
+from typing import Any, get_origin
 
 from torch import nn
 
@@ -106,7 +106,11 @@ def _checked(config: Any) -> Any:
     for field in fields(config):
         value = getattr(config, field.name)
         limit = 1 if field.type is float else MAX_LAYERS if field.name.endswith("layers") else 2**24
-        if field.type in (int, float) and not (isinstance(value, (int, field.type)) and 0 <= value <= limit):
+        if field.type in (int, float):
+            fits = type(value) in (int, field.type) and 0 <= value <= limit
+        else:
+            fits = isinstance(value, get_origin(field.type) or field.type)  # type: ignore[arg-type]
+        if not fits:
             raise UserError(f"config.json gives {value!r} for the model's {field.name}, which cannot be right")
     if hasattr(config, "heads") and not (config.heads and config.width % config.heads == 0):
         raise UserError(f"a width of {config.width} cannot be shared among {config.heads} attention heads")
