@@ -53,7 +53,7 @@ def micro_bert(tmp_path_factory, vocabulary):
     return folder
 
 
-def save_random_bart(folder, tokenizer, seed=0, width=32, deviation=0.02):
+def save_random_bart(folder, tokenizer, seed=0, width=32, deviation=0.02, positions=160):
     import torch
     import transformers
 
@@ -62,7 +62,7 @@ def save_random_bart(folder, tokenizer, seed=0, width=32, deviation=0.02):
     config = transformers.BartConfig(
         vocab_size=len(tokenizer),
         d_model=width,
-        max_position_embeddings=160,
+        max_position_embeddings=positions,
         init_std=deviation,
         pad_token_id=tokenizer.pad_id,
         bos_token_id=tokenizer.start_id,
