@@ -24,7 +24,6 @@ def load_simulated_bf16(name):
     """For a processor without bf16: the weights, and what enters and leaves each layer, are rounded to it."""
     checkpoint = load_checkpoint(name)
     checkpoint.model.bfloat16().float()
-
     inference.prepare_for_inference(checkpoint.model, CPU, "fp32")
     for module in checkpoint.model.modules():
         if not list(module.children()):

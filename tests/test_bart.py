@@ -95,7 +95,7 @@ def condensed(sentences, limit=100):
 def test_condensing_keeps_the_opening_and_lets_the_end_through():
     sentences = [f"line {number:03}." for number in range(14)] + ["the news!"]
     result, read = condensed(sentences)
-    assert result == [*sentences[:8], "the news!"] and read == sentences[8:]
+    assert result == [*sentences[:10], "the news!"] and read == sentences[10:]
 
 
 @pytest.mark.parametrize("count", [300, 3000])

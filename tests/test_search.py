@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import pytest
 import torch
@@ -80,7 +81,7 @@ def test_a_step_reads_nothing_back_from_the_device(pair):
     model, meta = copy.deepcopy(pair[1].model).to("meta"), torch.device("meta")
     batch = Batch(random_rows(random.Random(0), 2), meta)
     settings = SearchSettings(
-        decoder_start_token_id=2, eos_token_id=2, forced_bos_token_id=0, num_beams=3, no_repeat_ngram_size=3
+        decoder_start_token_id=2, eos_token_id=2, forced_bos_token_id=0, num_beams=3, no_repeat_ngram_size=3, lines=2
     )
     with torch.no_grad():
         state = BeamSearch(model, model.encode(batch["tokens"], batch.mask()), settings)
@@ -96,3 +97,15 @@ def test_a_larger_length_penalty_favours_longer_summaries(pair):
         for penalty in (0.0, 2.0)
     )
     assert short < long
+
+
+@pytest.mark.parametrize("lines", [1, 2, 3])
+def test_a_fixed_number_of_lines_is_kept_to(pair, lines):
+    rows = random_rows(random.Random(0), 8)
+    settings = SearchSettings(
+        decoder_start_token_id=0, eos_token_id=2, num_beams=4, max_length=24, no_repeat_ngram_size=2
+    )
+    search = Generator(pair[1], CPU).generate
+    assert any(ids.count(0) != lines for ids in search(rows, settings, False)) or lines == 1
+    for ids in search(rows, replace(settings, lines=lines), False):
+        assert ids.count(0) == lines or (ids.count(0) < lines and len(ids) == 24)

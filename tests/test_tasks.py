@@ -91,6 +91,7 @@ def test_japanese_summaries_come_out_as_japanese_is_written(tmp_path):
         task="bert-seq2seq", data=data, valid=data, steps=100, dropout=0, decoder_layers=1, out=tmp_path / "run", **TINY
     )
     assert minisum.load(run).summarize([pair["text"] for pair in pairs]) == [pair["summary"] for pair in pairs]
+    assert load_checkpoint(run).generation["lines"] == 3
 
 
 def test_a_published_japanese_bert_trains_and_keeps_its_word_splitting(material, micro_bert, tmp_path):

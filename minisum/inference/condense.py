@@ -31,7 +31,8 @@ def condense(
             totals[index] = total
             if not limit < total < before:  # it fits; or the model's summaries are no shorter, and the rest is cut
                 continue
-            room = limit - summary_size * math.ceil(total / limit)
+            needed = math.ceil((total - limit) / max(limit - summary_size, 1))  # windows, by what each one saves
+            room = limit - summary_size * needed
             kept = next(pack(sizes, room)).stop if sizes[0] <= room else 0
             rest = sentences[kept:]
             later = [rest[run] for run in pack(sizes[kept:], limit)]

@@ -32,6 +32,7 @@ class SearchSettings:
     length_penalty: float = 1.0  # larger favours longer
     no_repeat_ngram_size: int = 0
     early_stopping: bool | str = False  # True, False or "never": see `is_done`
+    lines: int = 0  # if set, the exact number of lines; each begins with the start token. transformers has no such key
 
 
 class BeamSearch:
@@ -95,7 +96,14 @@ class BeamSearch:
             tail = self.tokens.index_select(2, (length - n + 1 + self.places[: n - 1]).clamp(min=0))  # (B, K, n - 1)
             repeats = (ngrams[..., :-1] == tail[:, :, None]).all(dim=3) & (self.places[n - 1 :] < length)
             log_probs.scatter_add_(2, ngrams[..., -1], torch.where(repeats, -math.inf, 0.0))
-        log_probs[..., settings.eos_token_id].masked_fill_((length < self.min_lengths)[:, None], -math.inf)
+        too_early = (length < self.min_lengths)[:, None]
+        if settings.lines:
+            start = settings.decoder_start_token_id
+            last_line = ((self.tokens == start) & (self.places < length)).sum(dim=2) >= settings.lines  # (B, K)
+            log_probs[..., start].masked_fill_(last_line, -math.inf)
+            short_source = (self.min_lengths < settings.min_length)[:, None]  # may have too little to say
+            too_early = too_early | ~(last_line | short_source)
+        log_probs[..., settings.eos_token_id].masked_fill_(too_early, -math.inf)
         for token, when in ((settings.forced_bos_token_id, 1), (settings.forced_eos_token_id, settings.max_length - 1)):
             if token is not None:
                 log_probs.masked_fill_(length == when, -math.inf)[..., token].masked_fill_(length == when, 0.0)

@@ -18,10 +18,10 @@ from minisum.weights.names import BART_NAMES, BERT_NAMES
 from minisum.weights.tensors import read_weights, write_safetensors
 
 FORMAT_VERSION = 1
-# The keys of transformers' generation settings that our search follows, and those that would need another search.
+# The keys of generation_config.json that our search follows, and those that would need another search.
 SEARCH_KEYS = (
     "num_beams min_length max_length min_new_tokens max_new_tokens length_penalty no_repeat_ngram_size "
-    "early_stopping decoder_start_token_id eos_token_id forced_bos_token_id forced_eos_token_id"
+    "early_stopping decoder_start_token_id eos_token_id forced_bos_token_id forced_eos_token_id lines"
 ).split()
 OTHER_SEARCHES = {
     "do_sample": False,

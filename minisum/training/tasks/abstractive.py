@@ -15,6 +15,7 @@ from minisum.inference.abstractive import Generator
 from minisum.inference.predictor import Options
 from minisum.inference.scoring import Scoreboard
 from minisum.text.sentences import split_sentences
+from minisum.tokenizer import MecabWords
 from minisum.training.corpus import Corpus
 from minisum.training.history import SHOWN_DOCUMENTS, Evaluation
 from minisum.training.settings import Settings, between
@@ -36,18 +37,19 @@ class AbstractiveSettings(Settings):
     no_repeat_ngram: int | None = None
 
 
-def with_search(checkpoint: Checkpoint, settings: AbstractiveSettings, corpus: Corpus, **markers: int) -> Checkpoint:
+def with_search(checkpoint: Checkpoint, settings: AbstractiveSettings, corpus: Corpus, **given: int) -> Checkpoint:
     """Store the search's settings, and the number of sentences that the baselines should take."""
-    summaries = [document.summary or "" for document in corpus.first]
-    shortest = min(len(encode_summary(checkpoint.tokenizer, summary)) for summary in summaries)
+    tokenizer, summaries = checkpoint.tokenizer, [document.summary or "" for document in corpus.first]
+    shortest = min(len(encode_summary(tokenizer, summary)) for summary in summaries)
     max_length = settings.max_length or settings.max_summary_tokens + 1
-    usual_ngram = 5 if corpus.language in ("ja", "zh") else 3  # three pieces there are often less than a word
+    by_character = corpus.language in ("ja", "zh") and not isinstance(getattr(tokenizer, "splitter", None), MecabWords)
+    usual_ngram = 5 if by_character else 3  # three such pieces are often less than a word
     checkpoint.usage["sentences"] = median_low(
         max(len(split_sentences(summary)), len(summary.strip().splitlines())) for summary in summaries
     )
-    checkpoint.generation = markers | {
-        "eos_token_id": checkpoint.tokenizer.end_id,
-        "forced_eos_token_id": checkpoint.tokenizer.end_id,
+    checkpoint.generation = given | {
+        "eos_token_id": tokenizer.end_id,
+        "forced_eos_token_id": tokenizer.end_id,
         "num_beams": settings.beams,
         "length_penalty": settings.length_penalty,
         "early_stopping": settings.early_stopping,

@@ -20,6 +20,7 @@ from minisum.training.tasks.starting import start_bert
 from minisum.weights.checkpoint import Checkpoint
 
 DOCUMENTS_FOR_PIECES = 10_000  # by then new pieces are rare, and those can still be copied
+ENOUGH_DOCUMENTS = 8000  # for a model as narrow as MiniLM. One twice as wide gets half, to end within the hour too
 
 
 @dataclass(kw_only=True)
@@ -33,6 +34,7 @@ class Seq2SeqSettings(AbstractiveSettings):
         "decoder_dropout": 0.2,
         "copy": False,
         "all_pieces": True,
+        "lines": 0,
         "max_summary_tokens": 140,
         "steps": 200_000,
         "batch_size": 40,
@@ -54,8 +56,9 @@ class Seq2SeqSettings(AbstractiveSettings):
     decoder_dropout: float | None = between(0, 0.9, default=None)  # by default, `dropout`
     copy: bool = True
     all_pieces: bool = False  # an output row for every piece, not only for those that the data uses
+    lines: int | None = None  # of every summary; 0 for any number. By default, what the data has, if it keeps to one
     warmup: float = 0.2  # the encoder waits until the decoder's gradients mean something
-    enough_documents: int = 8000
+    enough_documents: int = 0  # by default, see ENOUGH_DOCUMENTS
     max_epochs: int = between(1, default=6)
 
 
@@ -65,12 +68,16 @@ class BertSeq2SeqTask(AbstractiveTask):
     @classmethod
     def start(cls, settings: Seq2SeqSettings, corpus: Corpus) -> Checkpoint:
         bert, start = start_bert(settings, corpus, frozen_share=0.5)
+        settings.enough_documents = settings.enough_documents or round(
+            ENOUGH_DOCUMENTS * min(384 / bert.config.width, 1)
+        )
         if isinstance(start.model, BertSeq2Seq) and start.model.config.mark_sentences == cls.mark_sentences:
             model = start.model
         else:
             model = cls.add_decoder(bert, used_pieces(start.tokenizer, corpus, settings.all_pieces), settings)
         checkpoint = Checkpoint(model, start.tokenizer)
-        return with_search(checkpoint, settings, corpus, decoder_start_token_id=start.tokenizer.start_id)
+        lines = fixed_line_count(corpus) if settings.lines is None else settings.lines
+        return with_search(checkpoint, settings, corpus, decoder_start_token_id=start.tokenizer.start_id, lines=lines)
 
     @classmethod
     def add_decoder(cls, bert: Bert, pieces: list[int], settings: Seq2SeqSettings) -> BertSeq2Seq:
@@ -115,6 +122,13 @@ class BertSeq2SeqTask(AbstractiveTask):
 
 class BertSumAbsTask(BertSeq2SeqTask):
     mark_sentences = True
+
+
+def fixed_line_count(corpus: Corpus) -> int:
+    """The number of lines that nearly every summary has, as with three-line news; else 0."""
+    counts = Counter(sum(1 for line in (each.summary or "").splitlines() if line.strip()) for each in corpus.first)
+    lines, summaries = counts.most_common(1)[0]
+    return lines if summaries >= 0.95 * counts.total() else 0
 
 
 def used_pieces(tokenizer: Tokenizer, corpus: Corpus, everything: bool) -> list[int]:
