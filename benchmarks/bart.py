@@ -135,7 +135,7 @@ def main():
         if not flags.converted and any("CTranslate2" in side for side in flags.only):
             convert = [sys.executable, "-m", "ctranslate2.converters.transformers", "--output_dir", converted]
             subprocess.run([*convert, "--model", model_folder(BART_LARGE)], check=True)
-        for side in flags.only:
+        for side in filter(flags.only.__contains__, SIDES):  # in this order, since the first is the reference
             batch_sizes = {"t": flags.transformers_batch_sizes, "C": flags.batch_sizes, "m": [8]}[side[0]]
             for file in [*Path(converted).glob("*"), *model_folder(BART_LARGE).glob("*.safetensors")]:
                 file.read_bytes()  # so that no side waits for the disk

@@ -20,7 +20,7 @@ CASES = {"scitldr": 28, "livedoor": 80}  # tokens of a summary
 def compare(name, run, singles, documents):
     ours = minisum.load(run, "cpu")
     theirs = peers.BertSeq2Seq(ours.model, run, attention_dropout=0.0).model.eval()
-    settings = replace(ours.defaults, min_length=CASES[name], max_length=CASES[name])
+    settings = replace(ours.defaults, min_length=CASES[name], max_length=CASES[name], lines=0)
     texts = [document.text for document in corpus(f"{name}/valid", documents)]
     rows = [source_row(ours.tokenizer, [ours.tokenizer.encode(text)], ours.max_tokens) for text in texts]
 
@@ -28,7 +28,7 @@ def compare(name, run, singles, documents):
         rows = sorted(rows, key=lambda row: len(row["tokens"]))
         for start in range(0, len(rows), size):
             batch = Batch(rows[start : start + size], torch.device("cpu"))
-            search = {key: value for key, value in vars(settings).items() if value is not None}
+            search = {key: value for key, value in vars(settings).items() if value is not None and key != "lines"}
             theirs.generate(batch["tokens"], attention_mask=peers.attention_mask(batch), pad_token_id=0, **search)
 
     sides = [lambda rows, size: ours.generate(rows, settings, shrink_minimum=False), their_search]

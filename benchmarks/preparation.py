@@ -7,7 +7,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.common import begin_table, in_fresh_process, material, peak_gigabytes, row
+from benchmarks.common import begin_table, in_fresh_process, material, parser, peak_gigabytes, row
+
+CASES = {"ext": ("bertsum-ext", 1), "ext-10": ("bertsum-ext", 10), "abs": ("bertsum-abs", 1), "bart": ("bart", 1)}
 
 
 def start(task, data, out):
@@ -39,12 +41,13 @@ def seconds_to_first_line(task, data, out):
 
 
 def main():
+    chosen = parser(__doc__, CASES).parse_args().only
     packed = material("data", "cnn", "train.jsonl.gz").read_bytes()
     articles = gzip.decompress(packed).count(b"\n")
     columns = "Task", "Articles", "Preparation, s", "Articles a second", "Peak GB", "Second start, s"
     begin_table(*columns, packages=("torch",))
     with tempfile.TemporaryDirectory() as scratch:
-        for task, copies in (("bertsum-ext", 1), ("bertsum-ext", 10), ("bertsum-abs", 1), ("bart", 1)):
+        for task, copies in map(CASES.get, chosen):
             data = Path(scratch, f"{copies}.jsonl.gz")
             data.write_bytes(packed * copies)
             seconds, memory = in_fresh_process(start, task, data, f"{scratch}/first-{task}-{copies}")

@@ -5,7 +5,19 @@ from functools import partial
 import torch
 
 from benchmarks import peers
-from benchmarks.common import BART_BASE, BERT_BASE, MINILM, begin_table, material, model_folder, parser, row, timed
+from benchmarks.common import (
+    BART_BASE,
+    BERT_BASE,
+    MINILM,
+    begin_table,
+    in_fresh_process,
+    material,
+    model_folder,
+    parser,
+    peak_gigabytes,
+    row,
+    timed,
+)
 from minisum.data.batches import batches
 from minisum.data.examples import Examples
 from minisum.fast.devices import has_bf16
@@ -86,18 +98,41 @@ def begin():
     begin_table("Documents a second", "In", "Ours", *peer, "Half frozen", "Making rows, % of a step")
 
 
+def case(title):
+    name, model, data, batch_size, peer = CASES[title]
+    flags = {"data": material("data", f"{data}.jsonl.gz"), "limit": 200, "batch_size": batch_size}
+    return name, model_folder(model), peer, flags | ({"later_windows": 0} if name == "bertsum-ext" else {})
+
+
+def peak_memory(title, ours):
+    """Over two updates, since the first one makes Adam's moments. The peer has no attention dropout."""
+    name, folder, peer, flags = case(title)
+    task, examples = start_task(name, init=folder, frozen_share=0, **flags)
+    rows = [rows_of_step(task, examples, step) for step in (1, 2)]
+    if ours:
+        update = our_side(task)
+    else:
+        update = their_side(peer(task.model, folder, attention_dropout=0.0), task, has_bf16(task.ranks.device))
+        task.model = task.checkpoint = None
+    for step in (1, 2):
+        update(rows[step - 1], step)
+    return peak_gigabytes()
+
+
 def main():
     flags = parser(__doc__, CASES)
     flags.add_argument("--steps", type=int, default=3)
+    flags.add_argument("--memory", action="store_true", help="measure that in place of speed")
     flags = flags.parse_args()
+    if flags.memory:
+        begin_table("Peak GB", "Ours", "transformers at its best")
+        for title in flags.only:
+            row(title, *(in_fresh_process(peak_memory, title, ours) for ours in (True, False)))
+        return
     begin()
     for title in flags.only:
-        name, model, data, batch_size, peer = CASES[title]
-        more = {"later_windows": 0} if name == "bertsum-ext" else {}
-        data = material("data", f"{data}.jsonl.gz")
-        compare(
-            title, name, model_folder(model), peer, flags.steps, data=data, limit=200, batch_size=batch_size, **more
-        )
+        name, folder, peer, settings = case(title)
+        compare(title, name, folder, peer, flags.steps, **settings)
 
 
 if __name__ == "__main__":

@@ -268,6 +268,13 @@ def test_workers_split_japanese_as_one_process_does(tmp_path):
     assert [stored[index] for index in range(5000)] == [prepare(each) for each in documents]
 
 
+def test_a_second_start_tokenizes_no_training_text(train, flags, monkeypatch, tmp_path):
+    train(*flags("bert-seq2seq", steps=1), "--out", "first")
+    monkeypatch.setattr("minisum.training.corpus.Corpus.training", lambda self: 1 / 0)
+    assert train(*flags("bert-seq2seq", steps=1), "--out", "second").status == 0
+    torch.testing.assert_close(state(tmp_path / "second"), state(tmp_path / "first"), atol=0, rtol=0)
+
+
 def test_the_cache_is_reused_until_the_data_changes(train, flags, stories, tmp_path):
     data = write_jsonl(tmp_path / "data.jsonl", stories[:6])
     for out, expected in (("a", 1), ("b", 1), ("c", 2)):

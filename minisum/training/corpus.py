@@ -8,6 +8,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice, pairwise
@@ -15,16 +16,20 @@ from pathlib import Path
 
 from minisum.data.documents import Document, ReadOptions, input_path, read_documents
 from minisum.data.examples import Examples, Prepare, write_examples
-from minisum.data.windows import pack
+from minisum.data.windows import encode, pack
 from minisum.messages import UserError, notice, progress
 from minisum.text.language import language
 from minisum.text.sentences import sentence_spans
+from minisum.tokenizer import Tokenizer
 from minisum.training.settings import DataSettings
+from minisum.weights.files import read_json, write_json
 
 HOLD_OUT_EVERY = 10  # with no --valid: every tenth document...
 HOLD_OUT_WITHIN = 10_000  # ...of the first ten thousand
 NAMED_SKIPS = 5
 PASSAGE_CHARACTERS = 2000
+DOCUMENTS_FOR_PIECES = 10_000  # by then new pieces are rare
+CACHE_VERSION = 1  # raise it when any task's `prepare` gives other ids, so that no old cache is reused
 
 
 def passages(document: Document) -> Iterator[Document]:
@@ -54,9 +59,9 @@ def refuse_mixed_splits(folder: Path) -> None:
 
 
 class Corpus:
-    def __init__(self, settings: DataSettings, needs: str | None) -> None:
+    def __init__(self, settings: DataSettings, needs: str | None, cache: Path | None = None) -> None:
         """`needs` is the attribute that a document must have beside its text: "summary", "label" or None."""
-        self.settings, self.needs = settings, needs
+        self.settings, self.needs, self.cache = settings, needs, cache
         self.flags = {name: getattr(settings, name) for name in ("text_field", "summary_field", "encoding", "limit")}
         self.options = ReadOptions(**self.flags, raw=needs is None)
         for folder in filter(Path.is_dir, map(input_path, settings.data)):
@@ -115,12 +120,31 @@ class Corpus:
                     digest.update(json.dumps([each.text, each.text_b, each.summary, each.label]).encode())
         return digest.hexdigest()
 
-    def examples(self, prepare: Prepare, key: str, cache: Path) -> Examples:
-        """The training examples, prepared unless `cache` holds them. `key` stands for all that `prepare` depends on."""
-        folder = cache / hashlib.sha256((self.fingerprint + key).encode()).hexdigest()[:24]
+    def cached(self, tokenizer: Tokenizer, *settings: object) -> Path:
+        """Where to keep what follows from the documents, the tokenizer and these settings."""
+        assert self.cache
+        probe = tokenizer.encode("Ünïcode ＡＢ１ 東京都のガラス")  # tells casing and word splitting apart
+        key = ascii([CACHE_VERSION, self.fingerprint, self.settings.mecab_dict, tokenizer.pieces, probe, *settings])
+        self.cache.mkdir(parents=True, exist_ok=True)
+        return self.cache / hashlib.sha256(key.encode()).hexdigest()[:24]
+
+    def used_pieces(self, tokenizer: Tokenizer) -> set[int]:
+        """The ids that the training texts and summaries hold."""
+        path = self.cache and self.cached(tokenizer, "pieces")
+        if path and path.exists():
+            return set(read_json(path)["ids"])
+        used = set[int]()
+        for each in progress(islice(self.training(), DOCUMENTS_FOR_PIECES), desc="finding pieces", unit="doc"):
+            used.update(encode(tokenizer, f"{each.text}\n{each.summary}"))
+        if path:
+            with suppress(FileNotFoundError):  # another run has just written the same file
+                write_json(path, {"ids": sorted(used)})
+        return used
+
+    def examples(self, prepare: Prepare, folder: Path) -> Examples:
+        """The training examples, prepared unless this folder of the cache holds them."""
         if not folder.exists():
-            cache.mkdir(parents=True, exist_ok=True)
-            partial = Path(tempfile.mkdtemp(dir=cache, prefix="partial-"))
+            partial = Path(tempfile.mkdtemp(dir=folder.parent, prefix="partial-"))
             try:
                 write_examples(partial, progress(self.training(), desc="preparing", unit="doc"), prepare)
                 (partial / "skipped.json").write_text(json.dumps(self.skipped))

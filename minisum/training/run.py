@@ -1,6 +1,5 @@
 """A run from start to end: settings, documents, model, examples, the loop, and the closing table."""
 
-import hashlib
 import shlex
 from contextlib import ExitStack, redirect_stderr
 from dataclasses import asdict
@@ -25,7 +24,6 @@ from minisum.training.tasks.task import Task
 from minisum.weights.checkpoint import load_checkpoint
 
 PREVIEWED = 3
-EXAMPLES_VERSION = 1  # raise it when any task's `prepare` gives other ids, so that no old cache is reused
 
 
 def task_named(task: str) -> Any:
@@ -53,7 +51,7 @@ def train(task: str, out: str | Path | None = None, resume: bool = False, previe
             cleanup.enter_context(redirect_stderr(StringIO()))
         elif not preview:
             folder.claim(resume)
-        corpus = Corpus(settings, task_class.needs)
+        corpus = Corpus(settings, task_class.needs, None if preview else folder.cache)
         if not issubclass(task_class, Task):
             if ranks.leads:
                 task_class.run(settings, corpus, folder, preview)
@@ -90,7 +88,8 @@ def _set_up(
         start.usage |= {"task": settings.task, "language": corpus.language, "max_tokens": settings.max_tokens}
         task = task_class(settings, start, ranks)
         valid = corpus.validation()
-        examples = corpus.examples(task.prepare, _examples_key(task), folder.cache)
+        labels = getattr(task.model.config, "labels", None)
+        examples = corpus.examples(task.prepare, corpus.cached(task.tokenizer, settings.task, labels))
 
     freeze_bottom(task.model, settings.frozen_share)
     prepare_for_training(task.model, ranks.device, settings.compile, settings.total_steps(len(examples)))
@@ -119,13 +118,6 @@ def _run(trainer: Trainer) -> None:
     notice(f"\nOn {len(trainer.valid):,} validation documents, with the weights of step {trainer.best_step():,}:")
     note = f"\n({evaluation.note})" if evaluation.note else ""
     notice(f"{format_table(evaluation.table)}{note}\n\nReport: {trainer.folder.path / 'report.html'}")
-
-
-def _examples_key(task: Task) -> str:
-    probe = task.tokenizer.encode("Ünïcode ＡＢ１ 東京都のガラス")  # tells casing and word splitting apart
-    labels = getattr(task.model.config, "labels", None)
-    parts = [EXAMPLES_VERSION, task.settings.task, task.settings.mecab_dict, task.tokenizer.pieces, probe, labels]
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
 def _preview(task: Task, corpus: Corpus) -> None:

@@ -2,14 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from minisum.data.batches import Batch
-from minisum.data.windows import encode
 from minisum.models.bert import Bert
 from minisum.models.seq2seq import BertSeq2Seq, Seq2SeqConfig
 from minisum.tokenizer import Tokenizer
@@ -19,7 +17,6 @@ from minisum.training.tasks.abstractive import AbstractiveSettings, AbstractiveT
 from minisum.training.tasks.starting import start_bert
 from minisum.weights.checkpoint import Checkpoint
 
-DOCUMENTS_FOR_PIECES = 10_000  # by then new pieces are rare, and those can still be copied
 ENOUGH_DOCUMENTS = 8000  # for a model as narrow as MiniLM. One twice as wide gets half, to end within the hour too
 
 
@@ -74,7 +71,7 @@ class BertSeq2SeqTask(AbstractiveTask):
         if isinstance(start.model, BertSeq2Seq) and start.model.config.mark_sentences == cls.mark_sentences:
             model = start.model
         else:
-            model = cls.add_decoder(bert, used_pieces(start.tokenizer, corpus, settings.all_pieces), settings)
+            model = cls.add_decoder(bert, output_pieces(start.tokenizer, corpus, settings.all_pieces), settings)
         checkpoint = Checkpoint(model, start.tokenizer)
         lines = fixed_line_count(corpus) if settings.lines is None else settings.lines
         return with_search(checkpoint, settings, corpus, decoder_start_token_id=start.tokenizer.start_id, lines=lines)
@@ -131,9 +128,7 @@ def fixed_line_count(corpus: Corpus) -> int:
     return lines if summaries >= 0.95 * counts.total() else 0
 
 
-def used_pieces(tokenizer: Tokenizer, corpus: Corpus, everything: bool) -> list[int]:
+def output_pieces(tokenizer: Tokenizer, corpus: Corpus, everything: bool) -> list[int]:
     """[UNK], and then the pieces that the decoder gets rows for."""
-    used = set(range(len(tokenizer))) if everything else {tokenizer.start_id, tokenizer.end_id}
-    for document in islice(corpus.training(), 0 if everything else DOCUMENTS_FOR_PIECES):
-        used.update(encode(tokenizer, f"{document.text}\n{document.summary}"))
-    return [tokenizer.unk_id, *sorted(used - {tokenizer.unk_id})]
+    used = set(range(len(tokenizer))) if everything else corpus.used_pieces(tokenizer)
+    return [tokenizer.unk_id, *sorted({*used, tokenizer.start_id, tokenizer.end_id} - {tokenizer.unk_id})]
