@@ -133,6 +133,7 @@ def test_new_positions_leave_the_old_ones_alone():
 
 def small_seq2seq(copy):
     config = Seq2SeqConfig(width=16, layers=2, heads=2, ffn_width=32, rows=30, copy=copy, mark_sentences=True)
+    config.copy_context = 3
     model = BertSeq2Seq(small_bert(), config)
     model.set_pieces([1, *range(2, 31)])
     return model.eval()
@@ -144,10 +145,10 @@ def test_cached_decoding_equals_the_full_pass_however_beams_are_reordered(kind, 
     model = load_checkpoint(micro_bart).model if kind == "bart" else small_seq2seq(kind == "copying")
     torch.manual_seed(0)
     mask = torch.arange(9) < torch.tensor([[9], [6]])
-    source = model.encode(torch.randint(5, 40, (2, 9)), mask, torch.tensor([[4, 5], [6, 0]]))
+    source = model.encode(torch.randint(5, 8, (2, 9)), mask, torch.tensor([[4, 5], [6, 0]]))
     cache, history = BeamCache(source, len(model.decoder), beams=3, steps=6), torch.zeros(2, 3, 0, dtype=torch.long)
     for _ in range(6):
-        history = torch.cat([history, torch.randint(5, 40, (2, 3, 1))], dim=2)
+        history = torch.cat([history, torch.randint(5, 8, (2, 3, 1))], dim=2)
         cached = model.next_log_probs(history[..., -1], source, cache)
         for beam in range(3):
             torch.testing.assert_close(cached[:, beam], model.next_log_probs(history[:, beam], source)[:, -1])
@@ -164,6 +165,14 @@ def test_a_padded_batch_gives_chances_in_fp16(kind, micro_bart):
     source = model.encode(torch.full((2, 9), 7), mask, torch.tensor([[4, 5], [6, 0]]))
     totals = model.next_log_probs(torch.full((2, 3), 8), source).exp().sum(dim=2)
     assert ((totals > 0.9) & (totals < 1.01)).all()
+
+
+@pytest.mark.parametrize(("written", "next"), [([2, 10, 12], 500), ([2, 11, 12], 501)])
+def test_a_copied_phrase_goes_on_where_most_of_it_matches(written, next):
+    model = small_seq2seq(copy=True)
+    source = model.encode(torch.tensor([[3, 10, 12, 500, 11, 12, 501]]), None, torch.tensor([[7]]))
+    probs = model.next_log_probs(torch.tensor([written]), source).exp()[0, -1]
+    assert probs[next] > 3 * probs[1001 - next]
 
 
 def test_copying_reaches_a_piece_that_has_no_row_and_never_the_unknown_one():

@@ -96,18 +96,22 @@ class BeamSearch:
             tail = self.tokens.index_select(2, (length - n + 1 + self.places[: n - 1]).clamp(min=0))  # (B, K, n - 1)
             repeats = (ngrams[..., :-1] == tail[:, :, None]).all(dim=3) & (self.places[n - 1 :] < length)
             log_probs.scatter_add_(2, ngrams[..., -1], torch.where(repeats, -math.inf, 0.0))
-        too_early = (length < self.min_lengths)[:, None]
         if settings.lines:
-            start = settings.decoder_start_token_id
-            last_line = ((self.tokens == start) & (self.places < length)).sum(dim=2) >= settings.lines  # (B, K)
-            log_probs[..., start].masked_fill_(last_line, -math.inf)
-            short_source = (self.min_lengths < settings.min_length)[:, None]  # may have too little to say
-            too_early = too_early | ~(last_line | short_source)
-        log_probs[..., settings.eos_token_id].masked_fill_(too_early, -math.inf)
+            self.count_lines(log_probs, length)
+        log_probs[..., settings.eos_token_id].masked_fill_((length < self.min_lengths)[:, None], -math.inf)
         for token, when in ((settings.forced_bos_token_id, 1), (settings.forced_eos_token_id, settings.max_length - 1)):
             if token is not None:
                 log_probs.masked_fill_(length == when, -math.inf)[..., token].masked_fill_(length == when, 0.0)
         return log_probs
+
+    def count_lines(self, log_probs: Tensor, length: Tensor) -> None:
+        """The model says where a line ends, by either marker. The count says whether another follows."""
+        start, end = self.settings.decoder_start_token_id, self.settings.eos_token_id
+        is_last = ((self.tokens == start) & (self.places < length)).sum(dim=2) >= self.settings.lines  # (B, K)
+        must_go_on = ~is_last & (self.min_lengths >= self.settings.min_length)[:, None]  # not after a short source
+        either = torch.logaddexp(log_probs[..., start], log_probs[..., end])
+        log_probs[..., start] = either.where(must_go_on, log_probs[..., start]).masked_fill(is_last, -math.inf)
+        log_probs[..., end] = either.where(is_last, log_probs[..., end]).masked_fill(must_go_on, -math.inf)
 
     def is_done(self, length: Tensor) -> Tensor:
         """(B,): whether the pool is full and, unless stopping early, no beam looks able to enter it."""

@@ -6,10 +6,13 @@ from functools import partial
 from itertools import chain
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from minisum.models.attention import KeysValues
 from minisum.models.transformer import Block, StackConfig
+
+RECENT = 4  # tokens, for a decoder that copies phrases
 
 
 @dataclass
@@ -59,6 +62,7 @@ class BeamCache:
         documents, heads, _, head_width = like.shape
         self.past = [like.new_zeros(documents, 2, heads, steps * beams, head_width) for _ in range(layers)]
         self.ancestors = like.new_zeros(documents, beams, steps * beams, dtype=torch.bool)
+        self.recent = like.new_full((documents, beams, RECENT), -1, dtype=torch.long)  # each beam's last tokens
         self.step = like.new_zeros((), dtype=torch.long)
         self.beam = torch.arange(beams, device=like.device)
         self.horizon = steps  # attention reads the slots of this many steps; lower it to skip those not yet written
@@ -66,6 +70,7 @@ class BeamCache:
     def clear(self) -> None:
         self.step.zero_()
         self.ancestors.zero_()
+        self.recent.fill_(-1)
 
     def begin_step(self) -> Tensor:
         """Give each beam its slot, and return what each may see: (B, K, horizon · K)."""
@@ -80,11 +85,12 @@ class BeamCache:
 
     def follow(self, parents: Tensor) -> None:
         """End the step: beam k of document b continues beam parents[b, k]."""
-        self.ancestors.copy_(self.ancestors.take_along_dim(parents[..., None], dim=1))
+        for each in (self.ancestors, self.recent):
+            each.copy_(each.take_along_dim(parents[..., None], dim=1))
         self.step += 1
 
     def tensors(self) -> list[Tensor]:
-        return [*self.past, self.ancestors]
+        return [*self.past, self.ancestors, self.recent]
 
 
 class Decoder(nn.ModuleList):
@@ -111,6 +117,13 @@ class Decoder(nn.ModuleList):
 def target_positions(tokens: Tensor, cache: BeamCache | None) -> Tensor:
     """0 .. T - 1 for whole targets. In a search, all beams stand at the same step."""
     return cache.step[None] if cache else torch.arange(tokens.shape[1], device=tokens.device)
+
+
+def recent_tokens(tokens: Tensor, cache: BeamCache | None) -> Tensor:
+    """(B, T or K, RECENT): the tokens that lead up to each one, and then itself; -1 before the start."""
+    if cache:
+        return cache.recent.copy_(torch.cat([cache.recent[..., 1:], tokens[..., None]], dim=2))
+    return F.pad(tokens, (RECENT - 1, 0), value=-1).unfold(1, RECENT, 1)
 
 
 class EncoderDecoder(nn.Module):

@@ -14,11 +14,12 @@ import math
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from minisum.models.bert import Bert
 from minisum.models.bertsum import interval_segments, sentence_membership
-from minisum.models.decoder import BeamCache, Decoder, EncoderDecoder, Source, target_positions
+from minisum.models.decoder import BeamCache, Decoder, EncoderDecoder, Source, recent_tokens, target_positions
 from minisum.models.transformer import StackConfig, TiedOutput, initialize, sinusoids
 
 CONTINUATION_SCALE = 4.0  # lets the bonus below reach a size that matters within a few hundred updates
@@ -37,6 +38,7 @@ class Seq2SeqConfig(StackConfig):
     pre_norm: bool = True
     rows: int  # of the decoder's embedding: W
     copy: bool = True
+    copy_context: int = 1  # how many of the last tokens written can tell where a copied phrase goes on
     mark_sentences: bool = False
 
 
@@ -86,17 +88,18 @@ class BertSeq2Seq(EncoderDecoder):
         """(..., D) -> (..., W)"""
         return (self.output(x) + self.output_bias).float().log_softmax(dim=-1)
 
-    def copying(self, x: Tensor, tokens: Tensor, source: Source) -> tuple[Tensor, Tensor]:
+    def copying(self, x: Tensor, recent: Tensor, source: Source) -> tuple[Tensor, Tensor]:
         """The chance (B, T) of writing from the vocabulary, and that (B, T, S) of copying each place of the source.
 
-        A place earns a bonus if the token before it is the one just written, which carries a copied phrase on.
+        A place earns a bonus if the tokens before it are those just written, which carries a copied phrase on.
         """
         assert source.hidden is not None
         gate, bonus = self.copy_gates(x).float().unbind(dim=-1)
         scores = (self.copy_query(x) @ source.hidden.mT).float() / math.sqrt(self.config.width)
-        continues = tokens[:, :, None] == source.tokens.roll(1, dims=1)[:, None]
-        continues[..., 0] = False
-        scores = scores + CONTINUATION_SCALE * (1 + bonus[..., None]) * continues
+        before = recent_tokens(F.pad(source.tokens, (1, -1), value=-1), None)  # (B, S, RECENT)
+        same = (recent[:, :, None] == before[:, None]) & (recent[:, :, None] >= 0)  # (B, T, S, RECENT)
+        run = same.flip(3)[..., : self.config.copy_context].cumprod(dim=3).sum(dim=3)  # counted from the newest
+        scores = scores + CONTINUATION_SCALE * (1 + bonus[..., None]) * (1 + run).log2()
         copyable = (source.tokens != self.piece_of_row[0])[:, None]
         scores = scores.masked_fill(~(copyable if source.mask is None else copyable & source.mask), -1e9)
         return gate.sigmoid(), (-gate).sigmoid()[..., None] * scores.softmax(dim=-1)
@@ -106,7 +109,7 @@ class BertSeq2Seq(EncoderDecoder):
         written = self.row_log_probs(x).exp()
         probs = written.new_full((*tokens.shape, len(self.row_of_piece)), IMPOSSIBLE)
         if self.config.copy:
-            writing, copied = self.copying(x, tokens, source)
+            writing, copied = self.copying(x, recent_tokens(tokens, cache), source)
             written = written * writing[..., None]
             probs.scatter_add_(2, source.tokens[:, None].expand_as(copied), copied)
         return probs.index_add_(2, self.piece_of_row[1:], written[..., 1:]).log_()  # every row but [UNK]'s

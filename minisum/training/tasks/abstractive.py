@@ -15,7 +15,7 @@ from minisum.inference.abstractive import Generator
 from minisum.inference.predictor import Options
 from minisum.inference.scoring import Scoreboard
 from minisum.text.sentences import split_sentences
-from minisum.tokenizer import MecabWords
+from minisum.tokenizer import MecabWords, Tokenizer
 from minisum.training.corpus import Corpus
 from minisum.training.history import SHOWN_DOCUMENTS, Evaluation
 from minisum.training.settings import Settings, between
@@ -37,13 +37,17 @@ class AbstractiveSettings(Settings):
     no_repeat_ngram: int | None = None
 
 
+def by_character(tokenizer: Tokenizer, corpus: Corpus) -> bool:
+    """Whether most pieces are single characters, as when multilingual BERT reads Japanese or Chinese."""
+    return corpus.language in ("ja", "zh") and not isinstance(getattr(tokenizer, "splitter", None), MecabWords)
+
+
 def with_search(checkpoint: Checkpoint, settings: AbstractiveSettings, corpus: Corpus, **given: int) -> Checkpoint:
     """Store the search's settings, and the number of sentences that the baselines should take."""
     tokenizer, summaries = checkpoint.tokenizer, [document.summary or "" for document in corpus.first]
     shortest = min(len(encode_summary(tokenizer, summary)) for summary in summaries)
     max_length = settings.max_length or settings.max_summary_tokens + 1
-    by_character = corpus.language in ("ja", "zh") and not isinstance(getattr(tokenizer, "splitter", None), MecabWords)
-    usual_ngram = 5 if by_character else 3  # three such pieces are often less than a word
+    usual_ngram = 5 if by_character(tokenizer, corpus) else 3  # three characters are often less than a word
     checkpoint.usage["sentences"] = median_low(
         max(len(split_sentences(summary)), len(summary.strip().splitlines())) for summary in summaries
     )

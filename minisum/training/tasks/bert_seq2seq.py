@@ -9,11 +9,12 @@ from torch import Tensor
 
 from minisum.data.batches import Batch
 from minisum.models.bert import Bert
+from minisum.models.decoder import RECENT, recent_tokens
 from minisum.models.seq2seq import BertSeq2Seq, Seq2SeqConfig
 from minisum.tokenizer import Tokenizer
 from minisum.training.corpus import Corpus
 from minisum.training.settings import between
-from minisum.training.tasks.abstractive import AbstractiveSettings, AbstractiveTask, with_search
+from minisum.training.tasks.abstractive import AbstractiveSettings, AbstractiveTask, by_character, with_search
 from minisum.training.tasks.starting import start_bert
 from minisum.weights.checkpoint import Checkpoint
 
@@ -52,6 +53,7 @@ class Seq2SeqSettings(AbstractiveSettings):
     decoder_layers: int = between(1, 48, default=3)
     decoder_dropout: float | None = between(0, 0.9, default=None)  # by default, `dropout`
     copy: bool = True
+    copy_context: int | None = between(1, RECENT, default=None)  # by default 1; or all, where pieces are characters
     all_pieces: bool = False  # an output row for every piece, not only for those that the data uses
     lines: int | None = None  # of every summary; 0 for any number. By default, what the data has, if it keeps to one
     warmup: float = 0.2  # the encoder waits until the decoder's gradients mean something
@@ -68,6 +70,7 @@ class BertSeq2SeqTask(AbstractiveTask):
         settings.enough_documents = settings.enough_documents or round(
             ENOUGH_DOCUMENTS * min(384 / bert.config.width, 1)
         )
+        settings.copy_context = settings.copy_context or (RECENT if by_character(start.tokenizer, corpus) else 1)
         if isinstance(start.model, BertSeq2Seq) and start.model.config.mark_sentences == cls.mark_sentences:
             model = start.model
         else:
@@ -89,6 +92,7 @@ class BertSeq2SeqTask(AbstractiveTask):
             attention_dropout=settings.attention_dropout,
             rows=len(pieces),
             copy=settings.copy,
+            copy_context=settings.copy_context or 1,
             mark_sentences=cls.mark_sentences,
         )
         model = BertSeq2Seq(bert, config)
@@ -103,7 +107,9 @@ class BertSeq2SeqTask(AbstractiveTask):
         rows = model.row_of_piece[batch.joined("labels")]
         gold, rival = log_probs.gather(1, rows[:, None]).squeeze(1), log_probs.detach()
         if model.config.copy:  # p(label) = p(write) · p(its row) + p(copying any place that holds it)
-            writing, copied = (each.flatten(0, 1)[real] for each in model.copying(x, inputs, source))
+            writing, copied = (
+                each.flatten(0, 1)[real] for each in model.copying(x, recent_tokens(inputs, None), source)
+            )
             places = source.tokens[real // inputs.shape[1]]  # (labels, S)
             holds_label = places == batch.joined("labels")[:, None]
             gold = (writing * gold.exp() * (rows > 0) + (copied * holds_label).sum(dim=1) + 1e-9).log()
