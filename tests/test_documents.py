@@ -208,6 +208,15 @@ def test_whatever_the_standard_library_writes_is_read_back(seed):
     assert [d.text for d in read("a.csv", table.getvalue())] == [d.text for d in read("a.jsonl", lines)] == texts
 
 
+def test_parquet_with_a_damaged_footer_gets_one_line():
+    import pyarrow.parquet
+
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist([ONE, TWO]), "whole.parquet")
+    whole = Path("whole.parquet").read_bytes()
+    with pytest.raises(UserError, match=r"damaged: copy or download the file again$"):
+        read("a.parquet", whole[:-8] + b"\x0e" * 40 + (40).to_bytes(4, "little") + b"PAR1")
+
+
 def test_raw_text_may_be_larger_than_a_document():
     text = "雨が降った。電車は止まった。\n" * 300_000
     assert len(text.encode()) > MAX_DOCUMENT_BYTES

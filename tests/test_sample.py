@@ -84,6 +84,14 @@ def test_a_spreadsheet_comes_back_whole_and_resumes(sample, tmp_path):
         ]
 
 
+def test_a_spreadsheet_that_lost_its_widest_row_is_not_resumed_askew(sample, tmp_path):
+    write_jsonl(tmp_path / "in.jsonl", [{"text": "Rain fell."}, {"text": "Sun shone.", "desk": "Ito"}])
+    flags, out = ["--ckpt", "lead", "in.jsonl", "--out", "out.csv"], tmp_path / "out.csv"
+    sample(*flags)
+    out.write_bytes(cut := out.read_bytes()[:-9])
+    assert sample(*flags, "--resume").refused("record 2 differs") and out.read_bytes() == cut
+
+
 def test_a_japanese_excel_export_trains(train, tmp_path):
     with open(tmp_path / "news.csv", "w", encoding="cp932", errors="replace", newline="") as file:
         rows = [[story["text"], *story["summary"].split("\n")] for story in read_jsonl(SAMPLE / "ja.jsonl")[:6]]

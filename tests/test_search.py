@@ -40,7 +40,7 @@ def random_settings(rng):
         "no_repeat_ngram_size": rng.choice([0, 1, 2, 3]),
         "forced_bos_token_id": rng.choice([None, 0]),
         "forced_eos_token_id": rng.choice([None, 2]),
-        "length_penalty": rng.choice([-1.0, 0.0, 1.0, 2.0]) if beams > 1 else 1.0,
+        "length_penalty": rng.choice([-1, 0.0, 1.0, 2]) if beams > 1 else 1.0,
         "early_stopping": rng.choice([True, False, "never"]) if beams > 1 else False,
     }
 

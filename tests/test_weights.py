@@ -122,6 +122,7 @@ def test_loading_is_strict(folder, change, message):
         ({"minisum": {"usage": {"sentences": "two"}}}, "sentences"),
         ({"do_sample": True}, "do_sample"),
         ({"minisum": []}, "malformed"),
+        ({"minisum": {"usage": "Rain fell."}}, "malformed"),
         ({"minisum": {"usage": {"max_tokens": 10**6}}}, "max_tokens"),
     ],
 )

@@ -126,7 +126,7 @@ class _Spreadsheet(Output):
         csv.field_size_limit(MAX_LINE)
         self.columns: list[tuple[str, int]] = []  # (name, 0), and (name, 1) for a second column of that name
         self.has_notes = False
-        self.held_width = 0  # of a resumed file
+        self.held_header: list[str] = []  # of a resumed file
         self.delimiter = ","
 
     def _lay_out(self, document: Document) -> tuple[list[tuple[str, int]], list[str]]:
@@ -183,12 +183,15 @@ class _Spreadsheet(Output):
         columns, cells = self._lay_out(document)
         if not self.records:
             file.seek(len(codecs.BOM_UTF8))
-            self.held_width = len(self._read_row(file) or ())
+            self.held_header = self._read_row(file) or []
         row = self._read_row(file)
         if row is None and self.records:  # the header and the first row are written in one step, and never torn
-            self.has_notes = self.held_width > len(self.columns) + 1
+            added = self.held_header[len(self.columns) :]
+            self.has_notes = added[-1].startswith("notes")
+            if len(added) != 1 + self.has_notes:  # it has lost a row that brought more columns
+                raise self._foreign()
             return False
-        if row is None or row[: len(cells)] != cells or not len(cells) < len(row) == self.held_width:
+        if row is None or row[: len(cells)] != cells or not len(cells) < len(row) == len(self.held_header):
             raise self._foreign()
         self.columns = columns
         return True

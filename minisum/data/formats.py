@@ -228,5 +228,5 @@ def _read_parquet(stream: Any) -> Iterator[Record]:
         batches = pyarrow.parquet.ParquetFile(stream).iter_batches(batch_size=256)
         for number, values in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
             yield Record.of(f"row {number}", values)
-    except pyarrow.ArrowException:
-        raise UserError("not Parquet, or cut short: copy or download the file again") from None
+    except (pyarrow.ArrowException, OSError, UnicodeError):
+        raise UserError("not Parquet, or cut short or damaged: copy or download the file again") from None

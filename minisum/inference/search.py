@@ -74,7 +74,7 @@ class BeamSearch:
         ends = (tokens == settings.eos_token_id) | (length + 1 == settings.max_length)
 
         finishing = ends[:, :beams] & ~self.done[:, None]
-        finished = torch.where(finishing, scores[:, :beams] / length**settings.length_penalty, NEVER)
+        finished = torch.where(finishing, scores[:, :beams] / length ** float(settings.length_penalty), NEVER)
         top, winner = finished.max(dim=1)
         improved = top > self.pool[:, 0]
         winners = candidates.take_along_dim(winner[:, None, None], dim=1).squeeze(1)
@@ -120,7 +120,7 @@ class BeamSearch:
             return worst > NEVER
         hopeful = settings.early_stopping == "never" and settings.length_penalty > 0
         reach = settings.max_length - 1 if hopeful else length
-        return (worst > NEVER) & (self.scores[:, 0] / reach**settings.length_penalty <= worst)
+        return (worst > NEVER) & (self.scores[:, 0] / reach ** float(settings.length_penalty) <= worst)
 
     def results(self) -> list[list[int]]:
         return [tokens[:length] for tokens, length in zip(self.best.tolist(), self.best_length.tolist())]

@@ -84,7 +84,7 @@ def _load(folder: Path, config: Json, mecab_dict: str | None, changes: Json) -> 
     ours = config.setdefault("minisum", {})
     if ours.get("format", FORMAT_VERSION) > FORMAT_VERSION:
         raise UserError(f"it is in format {ours['format']}, and this minisum reads up to {FORMAT_VERSION}; upgrade it")
-    usage = dict(ours.get("usage", {}))
+    usage = {**ours.get("usage", {})}
     if usage.get("task") == "wordpiece":
         return Checkpoint(None, read_tokenizer(folder, mecab_dict), usage)
 
