@@ -91,7 +91,7 @@ class BertSeq2Seq(EncoderDecoder):
     def copying(self, x: Tensor, recent: Tensor, source: Source) -> tuple[Tensor, Tensor]:
         """The chance (B, T) of writing from the vocabulary, and that (B, T, S) of copying each place of the source.
 
-        A place earns a bonus if the tokens before it are those just written, which carries a copied phrase on.
+        A place earns a bonus if the tokens before it are the `recent` ones, which carries a copied phrase on.
         """
         assert source.hidden is not None
         gate, bonus = self.copy_gates(x).float().unbind(dim=-1)

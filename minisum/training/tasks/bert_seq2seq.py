@@ -67,9 +67,8 @@ class BertSeq2SeqTask(AbstractiveTask):
     @classmethod
     def start(cls, settings: Seq2SeqSettings, corpus: Corpus) -> Checkpoint:
         bert, start = start_bert(settings, corpus, frozen_share=0.5)
-        settings.enough_documents = settings.enough_documents or round(
-            ENOUGH_DOCUMENTS * min(384 / bert.config.width, 1)
-        )
+        narrowness = min(384 / bert.config.width, 1)
+        settings.enough_documents = settings.enough_documents or round(ENOUGH_DOCUMENTS * narrowness)
         settings.copy_context = settings.copy_context or (RECENT if by_character(start.tokenizer, corpus) else 1)
         if isinstance(start.model, BertSeq2Seq) and start.model.config.mark_sentences == cls.mark_sentences:
             model = start.model
@@ -107,9 +106,8 @@ class BertSeq2SeqTask(AbstractiveTask):
         rows = model.row_of_piece[batch.joined("labels")]
         gold, rival = log_probs.gather(1, rows[:, None]).squeeze(1), log_probs.detach()
         if model.config.copy:  # p(label) = p(write) · p(its row) + p(copying any place that holds it)
-            writing, copied = (
-                each.flatten(0, 1)[real] for each in model.copying(x, recent_tokens(inputs, None), source)
-            )
+            recent = recent_tokens(inputs, None)
+            writing, copied = (each.flatten(0, 1)[real] for each in model.copying(x, recent, source))
             places = source.tokens[real // inputs.shape[1]]  # (labels, S)
             holds_label = places == batch.joined("labels")[:, None]
             gold = (writing * gold.exp() * (rows > 0) + (copied * holds_label).sum(dim=1) + 1e-9).log()
