@@ -49,7 +49,7 @@ class Bart(EncoderDecoder):
         self.decoder = Decoder(replace(config, layers=config.decoder_layers))
         self.output = TiedOutput(self.token_embedding)
         self.register_buffer("logits_bias", torch.zeros(1, config.vocab_size))  # never trained; zero as published
-        self.apply(initialize)
+        initialize(self, config.width)
 
     def encode(self, tokens: Tensor, mask: Tensor | None, lengths: Tensor | None = None) -> Source:
         x = self.source_embedding(self.token_embedding(tokens), torch.arange(tokens.shape[1], device=tokens.device))

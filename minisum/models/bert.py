@@ -25,7 +25,7 @@ class Bert(nn.Module):
         self.embedding_norm = nn.LayerNorm(config.width, config.norm_eps)
         self.dropout = nn.Dropout(config.dropout)
         self.blocks = Encoder(config)
-        self.apply(initialize)
+        initialize(self, config.width)
 
     def forward(self, tokens: Tensor, segments: Tensor | None = None, mask: Tensor | None = None) -> Tensor:
         """Tokens, segments and mask (B, S) -> hidden states (B, S, D)."""
@@ -37,7 +37,8 @@ class Bert(nn.Module):
     def extend_positions(self, positions: int) -> None:
         """Make room for longer inputs. The new positions start random (Liu and Lapata 2019, section 3.1)."""
         if positions > self.config.positions:
-            extended = nn.Embedding(positions, self.config.width).apply(initialize)
+            extended = nn.Embedding(positions, self.config.width)
+            initialize(extended)
             extended.weight.data[: self.config.positions] = self.position_embedding.weight.data
             self.position_embedding, self.config.positions = extended, positions
 

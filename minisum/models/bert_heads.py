@@ -29,7 +29,7 @@ class BertPretraining(nn.Module):
         if config.next_sentence:
             self.pooler = nn.Linear(width, width)
             self.next_sentence = nn.Linear(width, 2)  # 0: the second text follows the first; 1: it does not
-        self.apply(initialize)
+        initialize(self, width)
         self.bert = bert
 
     def word_logits(self, hidden: Tensor) -> Tensor:
@@ -56,7 +56,8 @@ class BertClassifier(nn.Module):
         super().__init__()
         self.bert, self.config = bert, config
         self.dropout = nn.Dropout(config.dropout)
-        self.classifier = nn.Linear(bert.config.width, len(config.labels)).apply(initialize)
+        self.classifier = nn.Linear(bert.config.width, len(config.labels))
+        initialize(self.classifier)
 
     def forward(self, tokens: Tensor, segments: Tensor, mask: Tensor | None = None) -> Tensor:
         """(B, S) -> logits (B, labels)"""

@@ -60,7 +60,10 @@ class BertSeq2Seq(EncoderDecoder):
             self.copy_gates = nn.Linear(config.width, 2)
         self.register_buffer("piece_of_row", torch.zeros(config.rows, dtype=torch.long))
         self.register_buffer("row_of_piece", torch.zeros(bert.config.vocab_size, dtype=torch.long))
-        self.apply(initialize)
+        initialize(self)
+        # The residual path carries a token's embedding e up to the output layer, where e · e is far the largest logit:
+        # a new decoder would stutter. With every second sign turned, those terms cancel.
+        self.norm.weight.data[::2] = -1
         self.bert = bert
 
     def set_pieces(self, pieces: list[int]) -> None:

@@ -1,5 +1,6 @@
 """The Transformer block (Vaswani et al. 2017, section 3). Every encoder and decoder here is a stack of it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -97,9 +98,14 @@ def sinusoids(positions: Tensor, width: int) -> Tensor:
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2)
 
 
-def initialize(module: nn.Module) -> None:
-    """How BERT and BART start: weights normal with deviation 0.02, biases zero. For `model.apply`."""
-    if isinstance(module, nn.Linear | nn.Embedding):
-        nn.init.normal_(module.weight, std=0.02)
-    if isinstance(module, nn.Linear) and module.bias is not None:
-        nn.init.zeros_(module.bias)
+def initialize(model: nn.Module, width: int = 768) -> None:
+    """How BERT and BART start: weights normal with deviation 0.02, biases zero.
+
+    That figure suits their width. A narrower stack sums fewer terms, so it gets larger ones: at 0.02 its attention
+    starts so flat that for a long time it learns word frequencies and nothing else.
+    """
+    for layer in model.modules():
+        if isinstance(layer, nn.Linear | nn.Embedding):
+            nn.init.normal_(layer.weight, std=0.02 * math.sqrt(max(768 / width, 1)))
+        if isinstance(layer, nn.Linear) and layer.bias is not None:
+            nn.init.zeros_(layer.bias)

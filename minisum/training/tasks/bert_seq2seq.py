@@ -56,6 +56,7 @@ class Seq2SeqSettings(AbstractiveSettings):
     copy_context: int | None = between(1, RECENT, default=None)  # by default 1; or all, where pieces are characters
     all_pieces: bool = False  # an output row for every piece, not only for those that the data uses
     lines: int | None = None  # of every summary; 0 for any number. By default, what the data has, if it keeps to one
+    batch_size: int = between(1, default=8)  # a new decoder gains more from many updates than from exact ones
     warmup: float = 0.2  # the encoder waits until the decoder's gradients mean something
     enough_documents: int = 0  # by default, see ENOUGH_DOCUMENTS
     max_epochs: int = between(1, default=6)
