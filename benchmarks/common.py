@@ -40,16 +40,23 @@ def model_folder(name):
     return locate(name, [*TOKENIZER_FILES, "generation_config.json"], weights=True)
 
 
-def untrained_run(task, name, folder):
-    """The task's default model for this corpus, as it stands before its first update: enough to time it."""
+def start_task(name, **flags):
+    """The task, with its model as it stands before the first update, and its corpus."""
     from minisum.training.corpus import Corpus
+    from minisum.training.ranks import Ranks
     from minisum.training.run import task_named
 
-    kind = task_named(task)
-    settings = kind.settings_class.parse({"task": task, "data": material("data", name, "train.jsonl.gz")})
-    checkpoint = kind.start(settings, Corpus(settings, kind.needs))
-    checkpoint.tokenizer.save(Path(folder))
-    checkpoint.save(Path(folder))
+    kind = task_named(name)
+    settings = kind.settings_class.parse({"task": name, **flags})
+    documents = Corpus(settings, kind.needs)
+    return kind(settings, kind.start(settings, documents), Ranks(settings.device)), documents
+
+
+def untrained_run(name, data, folder):
+    """The task's default model for this corpus: enough to time it."""
+    task, _ = start_task(name, data=material("data", data, "train.jsonl.gz"))
+    task.tokenizer.save(Path(folder))
+    task.checkpoint.save(Path(folder))
     return folder
 
 

@@ -30,7 +30,7 @@ SHORT = {
 DOCUMENTS, STEPS, SUMMARY_TOKENS = 100, 6, 32
 PHASES = {
     "Updates": [(loop.Trainer, "update")],
-    "Validation": [(loop.Task, "evaluate_with")],
+    "Validation": [(loop, "validate")],
     "Saving": [(Checkpoint, "save"), (loop, "write_safetensors")],
     "Report": [(loop, "write_report")],
 }

@@ -15,16 +15,16 @@ CASES = {"ext": ("bertsum-ext", 1), "ext-10": ("bertsum-ext", 10), "abs": ("bert
 def start(task, data, out):
     """Seconds of preparation, and peak memory, of a run that is stopped before its first update."""
     import minisum
-    from minisum.training import corpus, run
+    from minisum.training import cache, launch
 
-    spent, write = [0.0], corpus.write_examples
+    spent, write = [0.0], cache.write_examples
 
     def timed_write(*arguments):
         spent[0] = -time.perf_counter()
         write(*arguments)
         spent[0] += time.perf_counter()
 
-    corpus.write_examples, run._run = timed_write, lambda trainer: None
+    cache.write_examples, launch._run = timed_write, lambda trainer: None
     minisum.train(task=task, data=data, valid=material("data", "cnn", "valid.jsonl.gz"), out=out)
     return spent[0], peak_gigabytes()
 

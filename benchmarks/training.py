@@ -16,16 +16,14 @@ from benchmarks.common import (
     parser,
     peak_gigabytes,
     row,
+    start_task,
     timed,
 )
 from minisum.data.batches import batches
 from minisum.data.examples import Examples
 from minisum.fast.devices import has_bf16
 from minisum.fast.training import prepare_for_training
-from minisum.training.corpus import Corpus
 from minisum.training.optimizer import Optimizer
-from minisum.training.ranks import Ranks
-from minisum.training.run import task_named
 from minisum.training.step import Gradient, rows_of_step
 from minisum.training.tasks.starting import freeze_bottom
 
@@ -39,11 +37,8 @@ CASES = {
 }
 
 
-def start_task(name, **flags):
-    kind = task_named(name)
-    settings = kind.settings_class.parse({"task": name, **flags})
-    corpus = Corpus(settings, kind.needs)
-    task = kind(settings, kind.start(settings, corpus), Ranks(settings.device))
+def prepared_task(name, **flags):
+    task, corpus = start_task(name, **flags)
     return task, Examples.of(corpus.training(), task.prepare)
 
 
@@ -72,7 +67,7 @@ def their_side(model, task, bf16):
 
 
 def compare(title, name, folder, peer, steps, warm_steps=1, **flags):
-    task, examples = start_task(name, init=folder, frozen_share=0, **flags)
+    task, examples = prepared_task(name, init=folder, frozen_share=0, **flags)
     device = task.ranks.device
     sides = {
         "as it comes": their_side(peer(task.model, folder, attention_dropout=0.1), task, bf16=False),
@@ -107,13 +102,13 @@ def case(title):
 def peak_memory(title, ours):
     """Over two updates, since the first one makes Adam's moments. The peer has no attention dropout."""
     name, folder, peer, flags = case(title)
-    task, examples = start_task(name, init=folder, frozen_share=0, **flags)
+    task, examples = prepared_task(name, init=folder, frozen_share=0, **flags)
     rows = [rows_of_step(task, examples, step) for step in (1, 2)]
     if ours:
         update = our_side(task)
     else:
         update = their_side(peer(task.model, folder, attention_dropout=0.0), task, has_bf16(task.ranks.device))
-        task.model = task.checkpoint = None
+        task.checkpoint = None
     for step in (1, 2):
         update(rows[step - 1], step)
     return peak_gigabytes()

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -8,6 +10,7 @@ from minisum.data.batches import Batch
 from minisum.fast import devices, linears
 from minisum.fast.inference import FastLinear, choose_kernel
 from minisum.fast.packing import run_packed, skip_padding
+from minisum.fast.threads import side_by_side
 from minisum.fast.training import ByteDropout, compile_blocks
 from minisum.models.transformer import Encoder, StackConfig
 
@@ -138,3 +141,20 @@ def test_where_packed_attention_fails_padding_takes_over(padded, capsys):
         skip_padding(encoder)  # a CPU has no such kernel
         assert torch.equal(encoder(x, mask), expected) and torch.equal(encoder(x, mask), expected)
     assert capsys.readouterr().err.count("Padding the batches") == 1
+
+
+@pytest.mark.parametrize(("items", "threads_each"), [(5, 4), (6, 2), (11, 2), (12, 1)])
+def test_batches_side_by_side_keep_their_order_and_modes_and_give_the_threads_back(items, threads_each):
+    def compute(item):
+        return item, torch.get_num_threads(), torch.is_inference_mode_enabled(), torch.is_autocast_enabled("cpu")
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(4)
+    try:
+        with torch.autocast("cpu"):
+            done = list(side_by_side(compute, range(items), torch.device("cpu")))
+        assert done == [(item, threads_each, True, True) for item in range(items)]
+        with ThreadPoolExecutor(1) as later:
+            assert torch.get_num_threads() == later.submit(torch.get_num_threads).result() == 4
+    finally:
+        torch.set_num_threads(before)

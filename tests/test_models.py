@@ -10,8 +10,8 @@ from minisum.data.windows import bertsum_windows, pack
 from minisum.models.attention import attend
 from minisum.models.bert import Bert, BertConfig
 from minisum.models.bertsum import BertSumConfig, BertSumExt, interval_segments, sentence_membership
-from minisum.models.decoder import BeamCache
-from minisum.models.seq2seq import BertSeq2Seq, Seq2SeqConfig
+from minisum.models.cache import BeamCache, recent_tokens
+from minisum.models.seq2seq import BertSeq2Seq, Seq2SeqConfig, matching_run
 from minisum.models.transformer import sinusoids
 from minisum.text.cues import CUES, cues
 from minisum.text.oracle import overlaps
@@ -181,3 +181,27 @@ def test_copying_reaches_a_piece_that_has_no_row_and_never_the_unknown_one():
     probs = model.next_log_probs(torch.tensor([[2]]), source).exp()[0, 0]
     assert probs[500] > 0.01 and probs[501] == probs[1] < 1e-30
     assert 0.9 < probs.sum() <= 1
+
+
+def test_a_matching_run_by_hand():
+    rain, fell, and_, snow, hard = range(5)
+    source, written = torch.tensor([[rain, fell, and_, snow, fell, hard]]), torch.tensor([[snow, fell]])
+    recent = recent_tokens(written, None)
+    assert matching_run(recent, source, longest=4)[0].tolist() == [[0, 0, 0, 0, 1, 0], [0, 0, 1, 0, 0, 2]]
+    assert matching_run(recent, source, longest=1)[0, 1].tolist() == [0, 0, 1, 0, 0, 1]
+
+
+def test_a_new_decoder_does_not_start_by_echoing_its_input():
+    torch.manual_seed(0)
+    bert = Bert(BertConfig(vocab_size=300, width=256, layers=1, heads=2, ffn_width=32))
+    model = BertSeq2Seq(bert, Seq2SeqConfig(width=256, layers=1, ffn_width=32, rows=300, copy=False)).eval()
+    model.set_pieces(list(range(300)))
+    tokens = torch.randperm(299)[None, :100] + 1
+    guesses = model.next_log_probs(tokens, model.encode(tokens, None)).argmax(dim=2)
+    assert (guesses == tokens).sum() < 10
+
+
+@pytest.mark.parametrize(("width", "deviation"), [(192, 0.04), (768, 0.02), (1024, 0.02)])
+def test_only_a_stack_narrower_than_the_papers_starts_with_larger_weights(width, deviation):
+    bert = Bert(BertConfig(vocab_size=10, width=width, layers=1, heads=2, ffn_width=512))
+    assert bert.blocks[0].ffn_out.weight.std().item() == pytest.approx(deviation, rel=0.02)

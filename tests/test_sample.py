@@ -1,6 +1,7 @@
 """sample.py and the Python interface."""
 
 import csv
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -32,6 +33,12 @@ def test_a_piped_article_gives_its_summary_alone_without_torch_or_mecab():
 def test_help_and_a_wrong_flag_need_no_torch(command, flag, status):
     done = script("-X", "importtime", command, flag)
     assert done.returncode == status and "torch" not in done.stderr and "Traceback" not in done.stderr
+
+
+def test_learning_and_showing_a_vocabulary_need_no_torch(tmp_path):
+    learned = script("-X", "importtime", "train.py", "--task", "wordpiece", "--out", tmp_path / "run")
+    shown = script("-X", "importtime", "sample.py", "--ckpt", tmp_path / "run", "--text", "the")
+    assert shown.stdout == "the\n" and not re.search(r"\| +torch$", learned.stderr + shown.stderr, re.MULTILINE)
 
 
 def test_a_closed_pipe_ends_quietly():

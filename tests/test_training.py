@@ -1,5 +1,7 @@
 """The loop, its folder and its faults, whatever the task."""
 
+import copy
+import json
 import os
 import shutil
 import signal
@@ -17,6 +19,7 @@ from minisum.data.documents import Document
 from minisum.training import loop
 from minisum.training.folder import RunFolder
 from minisum.training.optimizer import Optimizer, learning_rate
+from minisum.training.settings import Settings
 from minisum.training.tasks import TASKS
 from minisum.weights.tensors import read_safetensors
 
@@ -149,7 +152,7 @@ def test_the_best_weights_are_kept_and_not_the_last(train, flags, tmp_path, monk
 
 
 def test_a_fault_in_evaluation_costs_no_training(train, flags, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop.Task, "evaluate_with", lambda *args, **kwargs: 1 / 0)
+    monkeypatch.setattr(loop, "validate", lambda *args, **kwargs: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         train(*flags(), "--out", "run")
     assert minisum.load(tmp_path / "run").summarize("Rain fell.") == "Rain fell."
@@ -282,3 +285,45 @@ def test_the_cache_is_reused_until_the_data_changes(train, flags, stories, tmp_p
             write_jsonl(data, stories[1:7])
         train(*flags(steps=1), "--data", data, "--out", out)
         assert len(list(tmp_path.glob(".minisum-cache/*/ids"))) == expected
+
+
+def test_updates_equal_those_of_torchs_adamw_after_clipping():
+    torch.manual_seed(0)
+    ours, x = torch.nn.Linear(4, 3), 10 * torch.randn(5, 4)
+    theirs, settings = copy.deepcopy(ours), Settings(task="bart", lr=0.1, new_lr=0.1, weight_decay=0.5)
+    optimizer = Optimizer(ours, ours.parameters(), settings, total=3)
+    groups = [{"params": theirs.weight, "weight_decay": 0.5}, {"params": theirs.bias, "weight_decay": 0.0}]
+    reference = torch.optim.AdamW(groups)
+    for step in (1, 2, 3):
+        for model in (ours, theirs):
+            model(x).square().sum().backward()
+        optimizer.update(step)
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), 1.0)
+        for group in reference.param_groups:
+            group["lr"] = optimizer.rates(step)["pretrained"]
+        reference.step()
+        reference.zero_grad()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+@pytest.mark.parametrize("task", TRAINED_TASKS)
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_the_last_validations_fast_kernels_give_the_plain_loss(task, precision, tmp_path, monkeypatch):
+    monkeypatch.setattr("minisum.fast.devices.has_bf16", lambda device: True)  # emulated, if need be
+    short = {"max_summary_tokens": 6} if task in ("bart", "bertsum-abs", "bert-seq2seq") else {}
+    tiny = {"init": "none", "size": "tiny", "layers": 1, "max_tokens": 32, "limit": 12, "device": "cpu"}
+    run = minisum.train(task=task, steps=1, precision=precision, out=tmp_path / "run", **tiny, **short)
+    plain, fast = read_jsonl(run / "metrics.jsonl")[-2:]
+    assert (plain["split"], fast["split"]) == ("valid", "final")
+    assert fast["loss"] == pytest.approx(plain["loss"], rel=1e-5 if precision == "fp32" else 0.03)
+
+
+def test_a_small_pretraining_run_goes_on_like_random_weights_and_a_published_model_with_care(micro_bert, tmp_path):
+    def settings(task, init, name):
+        run = minisum.train(task=task, init=init, size="tiny", steps=1, limit=4, out=tmp_path / name)
+        return json.loads((run / "run.json").read_text())["settings"]
+
+    settings("bert-pretrain", "none", "ours")
+    ours, published = settings("bertsum-ext", tmp_path / "ours", "a"), settings("bertsum-ext", micro_bert, "b")
+    assert (ours["lr"], ours["frozen_share"]) == (1e-3, 0)
+    assert (published["lr"], published["frozen_share"]) == (1e-4, 0.5)

@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from minisum.inference.baselines import Lead, Oracle
+from minisum.inference.pieces import Pieces
 from minisum.inference.predictor import Predictor
 from minisum.tokenizer import TOKENIZER_FILES, Tokenizer, read_tokenizer
+from minisum.weights.header import read_header
 from minisum.weights.hub import locate
 
 BASELINES = {"lead": Lead, "oracle": Oracle}
@@ -16,13 +18,15 @@ def load(
     """A run, a hub name, a folder in the hub's layout, or a baseline."""
     if isinstance(name, str) and name in BASELINES:
         return BASELINES[name]()
-    locate(name)  # a mistyped name is answered before the seconds that torch takes to import
+    if read_header(name).vocabulary_only:  # and a mistyped name is answered before torch's seconds of import
+        return Pieces(load_tokenizer(name, mecab_dict))
 
     from minisum.fast.devices import pick_device, pick_precision
     from minisum.fast.inference import prepare_for_inference
     from minisum.inference.abstractive import Generator
+    from minisum.inference.classifier import Classifier
     from minisum.inference.extractive import Extractor
-    from minisum.inference.pretrained import Classifier, Denoiser, MaskFiller, Pieces
+    from minisum.inference.masks import Denoiser, MaskFiller
     from minisum.models.bert_heads import BertClassifier, BertPretraining
     from minisum.models.bertsum import BertSumExt
     from minisum.weights.checkpoint import load_checkpoint
@@ -30,8 +34,6 @@ def load(
     where = pick_device(device)
     precision = pick_precision(precision, where, training=False)
     checkpoint = load_checkpoint(name, mecab_dict)
-    if checkpoint.model is None:
-        return Pieces(checkpoint.tokenizer)
     prepare_for_inference(checkpoint.model, where, precision)
     if checkpoint.usage.get("task") == "bart-pretrain":
         return Denoiser(checkpoint, where)

@@ -9,6 +9,7 @@ from torch import Tensor
 from minisum.data.batches import Batch, Row, batches
 from minisum.data.rows import pair_row
 from minisum.data.windows import encode
+from minisum.fast.threads import side_by_side
 from minisum.inference.predictor import Predictor
 from minisum.messages import UserError, progress
 from minisum.tokenizer import Tokenizer
@@ -31,14 +32,14 @@ class NeuralPredictor(Predictor):
         self.batch_tokens = 1024 if device.type == "cpu" else 32768  # a CPU is fastest on what fits its caches
         self.chunk = 64 if device.type == "cpu" else 512
 
-    @torch.inference_mode()
     def map_rows(self, compute: Callable[[Batch], Iterable[Output]], rows: Sequence[Row]) -> list[Output]:
         """`compute` over batches of similar length, with its outputs put back in the order of the rows."""
         outputs: dict[int, Output] = {}
+        groups = list(batches(rows, self.batch_tokens, self.device))
         with progress(total=len(rows), unit="window", delay=3) as bar:
-            for indices, batch in batches(rows, self.batch_tokens, self.device):
-                outputs.update(zip(indices, compute(batch)))
-                bar.update(len(indices))
+            for done in side_by_side(lambda group: dict(zip(group[0], compute(group[1]))), groups, self.device):
+                outputs |= done
+                bar.update(len(done))
         return [outputs[index] for index in range(len(rows))]
 
     def features(self, texts: str | Sequence[str]) -> Tensor | list[Tensor]:

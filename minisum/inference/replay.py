@@ -10,7 +10,8 @@ import torch
 
 from minisum.fast.graphs import capture
 from minisum.inference.search import BeamSearch, SearchSettings
-from minisum.models.decoder import EncoderDecoder, Source
+from minisum.models.cache import Source
+from minisum.models.decoder import EncoderDecoder
 
 BATCH_SIZES = (1, 8, 32)
 LOOK_EVERY = 8  # steps between looks at whether all are done, each of which makes the host wait

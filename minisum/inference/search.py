@@ -13,7 +13,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from minisum.models.decoder import BeamCache, EncoderDecoder, Source
+from minisum.models.cache import BeamCache, Source
+from minisum.models.decoder import EncoderDecoder
 
 NEVER = -1e9  # the score of an empty place; finite, so that it still beats a banned token
 
@@ -67,8 +68,9 @@ class BeamSearch:
         newest = self.tokens.index_select(2, self.cache.step[None]).squeeze(2)
         log_probs = self.constrain(self.model.next_log_probs(newest, self.source, self.cache), length)  # (B, K, V)
 
-        scores, choices = log_probs.add_(self.scores[..., None]).flatten(1).topk(2 * beams)  # (B, 2K)
-        parents, tokens = choices // log_probs.shape[2], choices % log_probs.shape[2]
+        gains, offers = self.offer(log_probs, length)  # (B, K, 2K)
+        scores, choices = (self.scores[..., None] + gains).flatten(1).topk(2 * beams)  # (B, 2K)
+        parents, tokens = choices // offers.shape[2], offers.flatten(1).gather(1, choices)
         candidates = self.tokens.take_along_dim(parents[..., None], dim=1)  # (B, 2K, T)
         candidates.index_copy_(2, length[None], tokens[..., None])
         ends = (tokens == settings.eos_token_id) | (length + 1 == settings.max_length)
@@ -89,7 +91,7 @@ class BeamSearch:
         self.cache.follow(parents.gather(1, kept))
 
     def constrain(self, log_probs: Tensor, length: Tensor) -> Tensor:
-        """Ban repeats and early ends; then force the first and last tokens, which overrides a ban and costs nothing."""
+        """Ban repeats and early ends."""
         settings, n = self.settings, self.settings.no_repeat_ngram_size
         if 0 < n <= settings.max_length:
             ngrams = self.tokens.unfold(2, n, 1)  # (B, K, T - n + 1, n)
@@ -99,10 +101,17 @@ class BeamSearch:
         if settings.lines:
             self.count_lines(log_probs, length)
         log_probs[..., settings.eos_token_id].masked_fill_((length < self.min_lengths)[:, None], -math.inf)
+        return log_probs
+
+    def offer(self, log_probs: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
+        """Each beam's likeliest next tokens. A forced first or last token overrides a ban, and costs nothing."""
+        settings = self.settings
+        gains, offers = log_probs.topk(min(2 * settings.num_beams, log_probs.shape[2]))
         for token, when in ((settings.forced_bos_token_id, 1), (settings.forced_eos_token_id, settings.max_length - 1)):
             if token is not None:
-                log_probs.masked_fill_(length == when, -math.inf)[..., token].masked_fill_(length == when, 0.0)
-        return log_probs
+                gains.masked_fill_(length == when, -math.inf)[..., 0].masked_fill_(length == when, 0.0)
+                offers[..., 0].masked_fill_(length == when, token)
+        return gains, offers
 
     def count_lines(self, log_probs: Tensor, length: Tensor) -> None:
         """The model says where a line ends, by either marker. The count says whether another follows."""

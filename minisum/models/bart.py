@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
-from minisum.models.decoder import BeamCache, Decoder, EncoderDecoder, Source, target_positions
+from minisum.models.cache import BeamCache, Source, target_positions
+from minisum.models.decoder import Decoder, EncoderDecoder
 from minisum.models.transformer import Encoder, StackConfig, TiedOutput, initialize
 
 POSITION_OFFSET = 2  # the published tables begin with two rows that nothing uses

@@ -19,7 +19,8 @@ from torch import Tensor, nn
 
 from minisum.models.bert import Bert
 from minisum.models.bertsum import interval_segments, sentence_membership
-from minisum.models.decoder import BeamCache, Decoder, EncoderDecoder, Source, recent_tokens, target_positions
+from minisum.models.cache import BeamCache, Source, recent_tokens, target_positions
+from minisum.models.decoder import Decoder, EncoderDecoder
 from minisum.models.transformer import StackConfig, TiedOutput, initialize, sinusoids
 
 CONTINUATION_SCALE = 4.0  # lets the bonus below reach a size that matters within a few hundred updates
@@ -40,6 +41,17 @@ class Seq2SeqConfig(StackConfig):
     copy: bool = True
     copy_context: int = 1  # how many of the last tokens written can tell where a copied phrase goes on
     mark_sentences: bool = False
+
+
+def matching_run(recent: Tensor, source: Tensor, longest: int) -> Tensor:
+    """(B, T, RECENT), (B, S) -> (B, T, S): how many of the last tokens written stand just before each place.
+
+    source               rain fell and snow fell hard
+    after "snow fell"      0    0    1    0    0    2
+    """
+    before = recent_tokens(F.pad(source, (1, -1), value=-1), None)  # (B, S, RECENT)
+    same = (recent[:, :, None] == before[:, None]) & (recent[:, :, None] >= 0)  # (B, T, S, RECENT)
+    return same.flip(3)[..., :longest].cumprod(dim=3).sum(dim=3)  # from the newest back to the first that differs
 
 
 class BertSeq2Seq(EncoderDecoder):
@@ -99,9 +111,7 @@ class BertSeq2Seq(EncoderDecoder):
         assert source.hidden is not None
         gate, bonus = self.copy_gates(x).float().unbind(dim=-1)
         scores = (self.copy_query(x) @ source.hidden.mT).float() / math.sqrt(self.config.width)
-        before = recent_tokens(F.pad(source.tokens, (1, -1), value=-1), None)  # (B, S, RECENT)
-        same = (recent[:, :, None] == before[:, None]) & (recent[:, :, None] >= 0)  # (B, T, S, RECENT)
-        run = same.flip(3)[..., : self.config.copy_context].cumprod(dim=3).sum(dim=3)  # counted from the newest
+        run = matching_run(recent, source.tokens, self.config.copy_context)
         scores = scores + CONTINUATION_SCALE * (1 + bonus[..., None]) * (1 + run).log2()
         copyable = (source.tokens != self.piece_of_row[0])[:, None]
         scores = scores.masked_fill(~(copyable if source.mask is None else copyable & source.mask), -1e9)

@@ -1,35 +1,27 @@
-"""A run's documents: which are trained on, which held out and which skipped, and the cache of their examples."""
+"""A run's documents: which are trained on, which held out and which skipped."""
 
 import hashlib
 import json
 import math
 import re
-import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice, pairwise
 from pathlib import Path
 
 from minisum.data.documents import Document, ReadOptions, input_path, read_documents
-from minisum.data.examples import Examples, Prepare, write_examples
-from minisum.data.windows import encode, pack
-from minisum.messages import UserError, notice, progress
+from minisum.data.windows import pack
+from minisum.messages import UserError, notice
 from minisum.text.language import language
 from minisum.text.sentences import sentence_spans
-from minisum.tokenizer import Tokenizer
 from minisum.training.settings import DataSettings
-from minisum.weights.files import read_json, write_json
 
 HOLD_OUT_EVERY = 10  # with no --valid: every tenth document...
 HOLD_OUT_WITHIN = 10_000  # ...of the first ten thousand
 NAMED_SKIPS = 5
 PASSAGE_CHARACTERS = 2000
-DOCUMENTS_FOR_PIECES = 10_000  # by then new pieces are rare
-CACHE_VERSION = 1  # raise it when any task's `prepare` gives other ids, so that no old cache is reused
 
 
 def passages(document: Document) -> Iterator[Document]:
@@ -119,42 +111,6 @@ class Corpus:
                 for each in self._read(paths):
                     digest.update(json.dumps([each.text, each.text_b, each.summary, each.label]).encode())
         return digest.hexdigest()
-
-    def cached(self, tokenizer: Tokenizer, *settings: object) -> Path:
-        """Where to keep what follows from the documents, the tokenizer and these settings."""
-        assert self.cache
-        probe = tokenizer.encode("Ünïcode ＡＢ１ 東京都のガラス")  # tells casing and word splitting apart
-        key = ascii([CACHE_VERSION, self.fingerprint, self.settings.mecab_dict, tokenizer.pieces, probe, *settings])
-        self.cache.mkdir(parents=True, exist_ok=True)
-        return self.cache / hashlib.sha256(key.encode()).hexdigest()[:24]
-
-    def used_pieces(self, tokenizer: Tokenizer) -> set[int]:
-        """The ids that the training texts and summaries hold."""
-        path = self.cache and self.cached(tokenizer, "pieces")
-        if path and path.exists():
-            return set(read_json(path)["ids"])
-        used = set[int]()
-        for each in progress(islice(self.training(), DOCUMENTS_FOR_PIECES), desc="finding pieces", unit="doc"):
-            used.update(encode(tokenizer, f"{each.text}\n{each.summary}"))
-        if path:
-            with suppress(FileNotFoundError):  # another run has just written the same file
-                write_json(path, {"ids": sorted(used)})
-        return used
-
-    def examples(self, prepare: Prepare, folder: Path) -> Examples:
-        """The training examples, prepared unless this folder of the cache holds them."""
-        if not folder.exists():
-            partial = Path(tempfile.mkdtemp(dir=folder.parent, prefix="partial-"))
-            try:
-                write_examples(partial, progress(self.training(), desc="preparing", unit="doc"), prepare)
-                (partial / "skipped.json").write_text(json.dumps(self.skipped))
-                if not folder.exists():  # another run may have been quicker
-                    partial.rename(folder)
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
-        if skipped := json.loads((folder / "skipped.json").read_text()):
-            notice(skipped)
-        return Examples.open(folder)
 
     @staticmethod
     def _held_out(index: int) -> bool:

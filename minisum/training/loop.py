@@ -1,5 +1,6 @@
 """The one training loop. It knows no task by name: a task gives it rows, a loss and an evaluation."""
 
+import copy
 import json
 import math
 import time
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from minisum.data.documents import Document
 from minisum.data.examples import Examples
+from minisum.fast.inference import prepare_for_inference
 from minisum.messages import UserError, duration, notice, progress
 from minisum.training.folder import RunFolder
 from minisum.training.history import Evaluation, Record, write_history, write_report
@@ -23,6 +25,12 @@ from minisum.weights.tensors import read_safetensors, write_safetensors
 MAX_SKIPS_IN_A_ROW = 10
 MAX_STEPS_BETWEEN_VALIDATIONS = 2000
 TIMED_STEPS = 4  # before the run says how long it will take
+
+
+@torch.no_grad()
+def validate(task: Task, documents: list[Document], final: bool) -> Evaluation:
+    task.model.eval()
+    return task.evaluate(documents, final)
 
 
 class Trainer:
@@ -95,7 +103,8 @@ class Trainer:
         if (self.step % self.validate_every and self.step < self.total) or (done and done[-1]["step"] == self.step):
             return
         self.save()  # first, so that a fault in evaluation costs no training
-        evaluation = self.task.evaluate_with(self.task.checkpoint, self.quick_documents(), final=False)
+        with self.task.autocast():
+            evaluation = validate(self.task, self.quick_documents(), final=False)
         baselines = {system: row for system, row in evaluation.table.items() if system != "model"}
         self.records.append({"step": self.step, "split": "valid", **evaluation.metrics, "baselines": baselines})
         if self.best_step() == self.step and self.ranks.leads:
@@ -106,17 +115,16 @@ class Trainer:
         self.report(evaluation, len(self.quick_documents()))
 
     def finish(self) -> Evaluation:
-        """Evaluate the best weights on all the validation documents, and store what the task settles on them."""
-        best = self.task.checkpoint
+        """Evaluate the best weights as sample.py would run them, on all the validation documents."""
         self.ranks.gather(None)  # the leader has written them
-        if self.best_step() != self.step:
-            best = load_checkpoint(self.folder.path, self.settings.mecab_dict)
-            best.model.to(self.ranks.device)
-            self.ranks.gather(None)
-        evaluation = self.task.evaluate_with(best, self.valid, final=True)
+        best = copy.copy(self.task)
+        best.checkpoint = load_checkpoint(self.folder.path, self.settings.mecab_dict)
+        self.ranks.gather(None)
+        prepare_for_inference(best.model, self.ranks.device, best.precision)
+        evaluation = validate(best, self.valid, final=True)
         self.records.append({"step": self.step, "split": "final", "best_step": self.best_step(), **evaluation.metrics})
         if self.ranks.leads:
-            best.save_settings(self.folder.path)
+            best.checkpoint.save_settings(self.folder.path)  # which the evaluation may have settled
         self.report(evaluation, len(self.valid))
         self.save()
         return evaluation

@@ -9,8 +9,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from minisum.training.settings import Settings
+
+MOMENTS = "exp_avg", "exp_avg_sq", "step"  # running means of the gradient and its square, and how many they hold
 
 
 def learning_rate(step: int, total: int, peak: float, warmup: float, decay: str) -> float:
@@ -19,6 +22,10 @@ def learning_rate(step: int, total: int, peak: float, warmup: float, decay: str)
     if step <= warmup:
         return peak * step / warmup
     return peak * (math.sqrt(warmup / step) if decay == "inverse-sqrt" else (total - step + 1) / (total - warmup + 1))
+
+
+def new_moments(weight: Tensor) -> dict[str, Tensor]:
+    return dict(zip(MOMENTS, (torch.zeros_like(weight), torch.zeros_like(weight), weight.new_zeros(()))))
 
 
 class Optimizer:
@@ -30,49 +37,55 @@ class Optimizer:
             "new": (settings.new_lr, settings.new_warmup),
         }
         known = {id(each) for each in pretrained}
-        groups: dict[tuple[str, bool], list[Tensor]] = {}
-        for each in self.parameters.values():
-            groups.setdefault(("pretrained" if id(each) in known else "new", each.dim() > 1), []).append(each)
-        self.adamw = torch.optim.AdamW(
-            [  # biases and norms, the vectors, do not decay
-                {"params": members, "part": part, "weight_decay": settings.weight_decay if is_matrix else 0.0}
-                for (part, is_matrix), members in groups.items()
-            ],
-            eps=settings.adam_eps,
-            fused=True,
-        )
+        self.groups: dict[tuple[str, bool], list[str]] = {}  # (its schedule, whether it decays) -> names
+        for name, each in self.parameters.items():  # biases and norms, the vectors, do not decay
+            self.groups.setdefault(("pretrained" if id(each) in known else "new", each.dim() > 1), []).append(name)
+        self.moments = {name: new_moments(each) for name, each in self.parameters.items()}
 
     def rates(self, step: int) -> dict[str, float]:
-        parts = [group["part"] for group in self.adamw.param_groups]
-        return {part: learning_rate(step, self.total, *self.schedules[part], self.settings.decay) for part in parts}
+        decay = self.settings.decay
+        return {part: learning_rate(step, self.total, *self.schedules[part], decay) for part, _ in self.groups}
 
+    @torch.no_grad()
     def update(self, step: int) -> Tensor:
         """Apply the gradients, unless they are not finite. Returns 1 if so, else 0, without waiting for the device."""
-        rates = self.rates(step)
-        for group in self.adamw.param_groups:
-            group["lr"] = rates[group["part"]]
-        norm = nn.utils.get_total_norm([each.grad for each in self.parameters.values() if each.grad is not None])
+        gradients = {name: each.grad for name, each in self.parameters.items() if each.grad is not None}
+        norm = nn.utils.get_total_norm(gradients.values())
         skipped = (~norm.isfinite()).float()
-        # The fused kernel reads these two on the device: it divides the gradients by one, and skips if the other is 1.
-        scale = (norm / self.settings.clip).clamp(min=1) if self.settings.clip else None
-        vars(self.adamw).update(grad_scale=scale, found_inf=skipped)
-        self.adamw.step()
-        self.adamw.zero_grad()
+        clipping = (norm / self.settings.clip).clamp(min=1) if self.settings.clip else None
+        for (part, decays), members in self.groups.items():
+            names = [name for name in members if name in gradients]
+            means, squares, steps = ([self.moments[name][key] for name in names] for key in MOMENTS)
+            # weight -= lr · (mean / (√square + eps) + decay · weight), as one kernel. This is the function inside
+            # torch.optim.AdamW, whose constructor takes over a second to import the compiler.
+            adamw(
+                params=[self.parameters[name] for name in names],
+                grads=[gradients[name] for name in names],
+                exp_avgs=means,
+                exp_avg_sqs=squares,
+                max_exp_avg_sqs=[],
+                state_steps=steps,
+                lr=self.rates(step)[part],
+                beta1=0.9,
+                beta2=0.999,
+                eps=self.settings.adam_eps,
+                weight_decay=self.settings.weight_decay if decays else 0.0,
+                grad_scale=clipping,  # the gradients are divided by this
+                found_inf=skipped,
+                fused=True,
+                amsgrad=False,
+                maximize=False,
+            )
+        for each in self.parameters.values():
+            each.grad = None
         return skipped
 
     def state(self) -> dict[str, Tensor]:
         """The weights being trained, and Adam's moments of each."""
-        tensors: dict[str, Tensor] = {}
-        for name, parameter in self.parameters.items():
-            held = {"value": parameter, **self.adamw.state.get(parameter, {})}
-            tensors |= {f"{name}:{key}": tensor for key, tensor in held.items()}
-        return tensors
+        held = {name: {"value": each.data, **self.moments[name]} for name, each in self.parameters.items()}
+        return {f"{name}:{key}": tensor for name, tensors in held.items() for key, tensor in tensors.items()}
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
+        own = self.state()
         for label, tensor in tensors.items():
-            name, key = label.split(":")
-            parameter = self.parameters[name]
-            if key == "value":
-                parameter.data.copy_(tensor)
-            else:
-                self.adamw.state[parameter][key] = tensor.to(parameter.device, copy=True)
+            own[label].copy_(tensor)

@@ -79,7 +79,7 @@ class Settings(DataSettings):
     # How long. By default, passes until `enough_documents` are seen, but no more than `max_epochs`.
     steps: int | None = between(1, default=None)
     epochs: float | None = between(1e-6, default=None)
-    enough_documents: int = 4000
+    enough_documents: int | None = 4000
     max_epochs: int = between(1, default=4)
     batch_size: int = between(1, default=16)  # documents in an update
     micro_batch_tokens: int | None = between(1, default=None)  # in one forward pass; the update does not depend on it
@@ -114,7 +114,7 @@ class Settings(DataSettings):
         self.new_lr = self.new_lr or self.lr * (usual_new / usual) * narrowing
 
     def total_steps(self, documents: int) -> int:
-        epochs = self.epochs or min(max(round(self.enough_documents / documents), 1), self.max_epochs)
+        epochs = self.epochs or min(max(round((self.enough_documents or 0) / documents), 1), self.max_epochs)
         return self.steps or math.ceil(epochs * math.ceil(documents / self.batch_size))
 
 

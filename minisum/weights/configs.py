@@ -11,8 +11,7 @@ from minisum.models.bert import Bert, BertConfig
 from minisum.models.bert_heads import BertClassifier, BertPretraining, ClassifierConfig, PretrainingConfig
 from minisum.models.bertsum import BertSumConfig, BertSumExt
 from minisum.models.seq2seq import BertSeq2Seq, Seq2SeqConfig
-
-Json = dict[str, Any]
+from minisum.weights.files import Json
 
 # Ours -> the hub's. Where two keys are named, we have one setting for both.
 BERT_KEYS = {

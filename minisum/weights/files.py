@@ -9,6 +9,8 @@ from typing import Any, BinaryIO
 
 from minisum.messages import UserError
 
+Json = dict[str, Any]
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
@@ -28,11 +30,11 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode(errors="backslashreplace"))
 
 
-def write_json(path: Path, value: dict[str, Any]) -> None:
+def write_json(path: Path, value: Json) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> Json:
     try:
         value = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:

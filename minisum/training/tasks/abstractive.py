@@ -77,12 +77,12 @@ class AbstractiveTask(Task):
         source = source_row(self.tokenizer, unflatten(ids, lengths), self.settings.max_tokens)
         return [source | target_row(self.checkpoint.generation, summary, self.settings.max_summary_tokens)]
 
-    def evaluate(self, checkpoint: Checkpoint, documents: list[Document], final: bool) -> Evaluation:
+    def evaluate(self, documents: list[Document], final: bool) -> Evaluation:
         rows = self.fixed_rows(documents)
         metrics = self.measure(rows)
-        generator = Generator(checkpoint, self.ranks.device, replay=False)
+        generator = Generator(self.checkpoint, self.ranks.device, replay=False)
         results = self.ranks.map(lambda share: generator.predict(share, Options(truncate=not final)), documents)
-        board = Scoreboard(checkpoint.usage["sentences"])
+        board = Scoreboard(self.checkpoint.usage["sentences"])
         for document, result in zip(documents, results):
             board.add(document, {"model": result.text})
         distinct = len({result.text for result in results})

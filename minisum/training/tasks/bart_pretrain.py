@@ -90,7 +90,7 @@ class BartPretrainTask(Task):
     def loss(self, batch: Batch, totals: Counter[str]) -> dict[str, Tensor]:
         return bart_loss(self.model, batch, totals["labels"], smoothing=0.0)
 
-    def evaluate(self, checkpoint: Checkpoint, documents: list[Document], final: bool) -> Evaluation:
+    def evaluate(self, documents: list[Document], final: bool) -> Evaluation:
         metrics = self.measure(self.fixed_rows(documents))
         return Evaluation(metrics, {"model": metrics | {"perplexity": math.exp(min(metrics["loss"], 30))}})
 

@@ -14,8 +14,8 @@ from minisum.data.documents import Document
 from minisum.data.examples import Example, Examples
 from minisum.data.rows import pair_row
 from minisum.data.windows import encode
+from minisum.inference.classifier import Classifier
 from minisum.inference.predictor import Options
-from minisum.inference.pretrained import Classifier
 from minisum.messages import UserError
 from minisum.models.bert_heads import BertClassifier, ClassifierConfig
 from minisum.training.corpus import Corpus
@@ -80,8 +80,8 @@ class BertClassifyTask(Task):
         logits = self.model(batch["tokens"], batch["segments"], batch.mask())
         return prediction_metrics(logits, batch.joined("labels"), totals["labels"])
 
-    def evaluate(self, checkpoint: Checkpoint, documents: list[Document], final: bool) -> Evaluation:
-        classifier, truth = Classifier(checkpoint, self.ranks.device), [str(each.label) for each in documents]
+    def evaluate(self, documents: list[Document], final: bool) -> Evaluation:
+        classifier, truth = Classifier(self.checkpoint, self.ranks.device), [str(each.label) for each in documents]
         guesses = [each.text for each in self.ranks.map(lambda share: classifier.predict(share, Options()), documents)]
         majority = [self.model.config.labels[0]] * len(truth)
         table = {"model": label_scores(truth, guesses), "majority": label_scores(truth, majority)}

@@ -88,7 +88,7 @@ class BertPretrainTask(Task):
             "next-sentence accuracy %": pairs["accuracy %"],
         }
 
-    def evaluate(self, checkpoint: Checkpoint, documents: list[Document], final: bool) -> Evaluation:
+    def evaluate(self, documents: list[Document], final: bool) -> Evaluation:
         rows = self.fixed_rows(documents)
         metrics, majority = self.measure(rows), {}
         for name, field in (("masked-word", "labels"), ("next-sentence", "pair_label")):

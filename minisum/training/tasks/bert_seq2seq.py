@@ -9,9 +9,10 @@ from torch import Tensor
 
 from minisum.data.batches import Batch
 from minisum.models.bert import Bert
-from minisum.models.decoder import RECENT, recent_tokens
+from minisum.models.cache import RECENT, recent_tokens
 from minisum.models.seq2seq import BertSeq2Seq, Seq2SeqConfig
 from minisum.tokenizer import Tokenizer
+from minisum.training.cache import used_pieces
 from minisum.training.corpus import Corpus
 from minisum.training.settings import between
 from minisum.training.tasks.abstractive import AbstractiveSettings, AbstractiveTask, by_character, with_search
@@ -58,7 +59,7 @@ class Seq2SeqSettings(AbstractiveSettings):
     lines: int | None = None  # of every summary; 0 for any number. By default, what the data has, if it keeps to one
     batch_size: int = between(1, default=8)  # a new decoder gains more from many updates than from exact ones
     warmup: float = 0.2  # the encoder waits until the decoder's gradients mean something
-    enough_documents: int = 0  # by default, see ENOUGH_DOCUMENTS
+    enough_documents: int | None = None  # by default, see ENOUGH_DOCUMENTS
     max_epochs: int = between(1, default=6)
 
 
@@ -70,17 +71,18 @@ class BertSeq2SeqTask(AbstractiveTask):
         bert, start = start_bert(settings, corpus, frozen_share=0.5)
         narrowness = min(384 / bert.config.width, 1)
         settings.enough_documents = settings.enough_documents or round(ENOUGH_DOCUMENTS * narrowness)
-        settings.copy_context = settings.copy_context or (RECENT if by_character(start.tokenizer, corpus) else 1)
         if isinstance(start.model, BertSeq2Seq) and start.model.config.mark_sentences == cls.mark_sentences:
             model = start.model
         else:
-            model = cls.add_decoder(bert, output_pieces(start.tokenizer, corpus, settings.all_pieces), settings)
+            model = cls.add_decoder(bert, start.tokenizer, corpus, settings)
         checkpoint = Checkpoint(model, start.tokenizer)
         lines = fixed_line_count(corpus) if settings.lines is None else settings.lines
         return with_search(checkpoint, settings, corpus, decoder_start_token_id=start.tokenizer.start_id, lines=lines)
 
     @classmethod
-    def add_decoder(cls, bert: Bert, pieces: list[int], settings: Seq2SeqSettings) -> BertSeq2Seq:
+    def add_decoder(cls, bert: Bert, tokenizer: Tokenizer, corpus: Corpus, settings: Seq2SeqSettings) -> BertSeq2Seq:
+        pieces = output_pieces(tokenizer, corpus, settings.all_pieces)
+        settings.copy_context = settings.copy_context or (RECENT if by_character(tokenizer, corpus) else 1)
         dropout = settings.dropout if settings.decoder_dropout is None else settings.decoder_dropout
         config = Seq2SeqConfig(
             width=bert.config.width,
@@ -92,7 +94,7 @@ class BertSeq2SeqTask(AbstractiveTask):
             attention_dropout=settings.attention_dropout,
             rows=len(pieces),
             copy=settings.copy,
-            copy_context=settings.copy_context or 1,
+            copy_context=settings.copy_context,
             mark_sentences=cls.mark_sentences,
         )
         model = BertSeq2Seq(bert, config)
@@ -135,5 +137,5 @@ def fixed_line_count(corpus: Corpus) -> int:
 
 def output_pieces(tokenizer: Tokenizer, corpus: Corpus, everything: bool) -> list[int]:
     """[UNK], and then the pieces that the decoder gets rows for."""
-    used = set(range(len(tokenizer))) if everything else corpus.used_pieces(tokenizer)
+    used = set(range(len(tokenizer))) if everything else used_pieces(corpus, tokenizer)
     return [tokenizer.unk_id, *sorted({*used, tokenizer.start_id, tokenizer.end_id} - {tokenizer.unk_id})]

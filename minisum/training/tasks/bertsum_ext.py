@@ -138,12 +138,12 @@ class BertSumExtTask(Task):
         logits = logits.flatten(0, 1)[batch.real("labels")]
         return sentence_metrics(logits, batch.joined("labels"), batch.joined("overlap"), totals["labels"])
 
-    def evaluate(self, checkpoint: Checkpoint, documents: list[Document], final: bool) -> Evaluation:
-        extractor = Extractor(checkpoint, self.ranks.device)
+    def evaluate(self, documents: list[Document], final: bool) -> Evaluation:
+        extractor = Extractor(self.checkpoint, self.ranks.device)
         scored = self.ranks.map(lambda share: extractor.score(share, self.settings.later_windows == 0), documents)
         if final and not self.settings.sentences:
-            checkpoint.usage["sentences"] = best_count(extractor, scored, documents)
-        count = checkpoint.usage["sentences"]
+            self.checkpoint.usage["sentences"] = best_count(extractor, scored, documents)
+        count = self.checkpoint.usage["sentences"]
         results = [extractor.pick(each, count) for each in scored]
         board = Scoreboard(count)
         logits, truth = list[list[float]](), list[tuple[int, int]]()

@@ -7,12 +7,13 @@ from typing import Any
 from torch import nn
 
 from minisum.data.readable import MULTILINGUAL_BERT, why_unreadable
-from minisum.messages import UserError, notice, progress
+from minisum.messages import UserError, notice
 from minisum.models.bart import Bart, BartConfig
 from minisum.models.bert import Bert, BertConfig
-from minisum.tokenizer import Tokenizer, train_wordpiece
+from minisum.tokenizer import Tokenizer
 from minisum.training.corpus import Corpus
-from minisum.training.settings import DataSettings, Settings
+from minisum.training.settings import Settings
+from minisum.training.tasks.wordpiece import learn_vocabulary
 from minisum.weights.checkpoint import Checkpoint, load_checkpoint
 
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -25,12 +26,6 @@ SIZES = {
 }
 
 
-def learn_vocabulary(settings: DataSettings, corpus: Corpus) -> Tokenizer:
-    documents = progress(corpus.everything(), desc="counting words", unit="doc")
-    texts = (text for each in documents for text in (each.text, each.text_b, each.summary) if text)
-    return train_wordpiece(texts, settings.vocab_size, corpus.language == "ja", settings.mecab_dict)
-
-
 def starting_point(settings: Settings, corpus: Corpus) -> Checkpoint:
     """What `--init` names. Its model is None where the weights are to be random."""
     if settings.init == "none":
@@ -41,6 +36,12 @@ def starting_point(settings: Settings, corpus: Corpus) -> Checkpoint:
     if 2 * len(reasons) > len(corpus.first):
         raise UserError(f"cannot start from {settings.init}: {reasons[0]}")
     return start
+
+
+def needs_care(start: Checkpoint, width: int) -> bool:
+    """Whether the weights call for a low rate and frozen layers. A small pretraining run has too little to lose."""
+    is_small_run = start.usage.get("task") in ("bert-pretrain", "bart-pretrain") and width <= SIZES["small"]["width"]
+    return start.model is not None and not is_small_run
 
 
 def dropouts(settings: Settings) -> dict[str, float]:
@@ -70,7 +71,7 @@ def start_bart(settings: Settings, corpus: Corpus) -> Checkpoint:
     settings.max_tokens = settings.max_tokens or model.config.positions
     if max(settings.max_tokens, getattr(settings, "max_summary_tokens", 0) + 1) > model.config.positions:
         raise UserError(f"this BART has {model.config.positions} positions; lower --max-tokens or --max-summary-tokens")
-    settings.settle_rates(model.config.width, pretrained=start.model is not None)
+    settings.settle_rates(model.config.width, needs_care(start, model.config.width))
     markers = {"decoder_start_token_id": tokenizer.end_id, "forced_bos_token_id": tokenizer.start_id}
     return Checkpoint(model, tokenizer, generation=markers | {"eos_token_id": tokenizer.end_id})
 
@@ -91,9 +92,9 @@ def start_bert(settings: Settings, corpus: Corpus, frozen_share: float = 0.0) ->
             raise UserError(f"--layers {settings.layers} is more than the {bert.config.layers} of {settings.init}")
         bert.keep_layers(settings.layers or bert.config.layers)
     if settings.frozen_share is None:
-        settings.frozen_share = frozen_share if start.model else 0.0
+        settings.frozen_share = frozen_share if needs_care(start, bert.config.width) else 0.0
     settings.max_tokens = settings.max_tokens or min(bert.config.positions, max(start.usage.get("max_tokens", 0), 512))
-    settings.settle_rates(bert.config.width, pretrained=start.model is not None)
+    settings.settle_rates(bert.config.width, needs_care(start, bert.config.width))
     if settings.max_tokens > bert.config.positions and start.model:
         notice(f"Positions {bert.config.positions + 1} to {settings.max_tokens} are new, and start random.")
         settings.frozen_share = 0.0  # they lie under every layer, and must be learned

@@ -30,9 +30,13 @@ class Task:
 
     def __init__(self, settings: Any, checkpoint: Checkpoint, ranks: Ranks) -> None:
         self.settings, self.checkpoint, self.ranks = settings, checkpoint, ranks
-        self.model, self.tokenizer = checkpoint.model, checkpoint.tokenizer
+        self.tokenizer = checkpoint.tokenizer
         self.precision = pick_precision(settings.precision, ranks.device, training=True)
         self.micro_batch_tokens = settings.micro_batch_tokens or (1024 if ranks.device.type == "cpu" else 16384)
+
+    @property
+    def model(self) -> Any:
+        return self.checkpoint.model
 
     # What each task defines.
 
@@ -53,7 +57,7 @@ class Task:
         """This batch's share of the update's mean "loss" and other metrics: its sums, divided by `totals`."""
         raise NotImplementedError
 
-    def evaluate(self, checkpoint: Checkpoint, documents: list[Document], final: bool) -> Evaluation:
+    def evaluate(self, documents: list[Document], final: bool) -> Evaluation:
         raise NotImplementedError
 
     def preview(self, examples: Examples, index: int) -> Iterable[str]:
@@ -85,15 +89,6 @@ class Task:
 
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.ranks.device.type, torch.bfloat16, enabled=self.precision == "bf16")
-
-    def evaluate_with(self, checkpoint: Checkpoint, documents: list[Document], final: bool) -> Evaluation:
-        """Evaluate these weights, which at the end of a run are the best ones and may not be the latest."""
-        latest, self.model = self.model, checkpoint.model.eval()
-        try:
-            with torch.no_grad(), self.autocast():
-                return self.evaluate(checkpoint, documents, final)
-        finally:
-            self.model = latest
 
     def fixed_rows(self, documents: list[Document]) -> list[Row]:
         """Rows with the same masks or noise at every validation."""

@@ -5,12 +5,18 @@ from itertools import islice
 
 from minisum.data.windows import encode
 from minisum.inference.scoring import format_table
-from minisum.messages import notice, printable
+from minisum.messages import notice, printable, progress
+from minisum.tokenizer import Tokenizer, train_wordpiece
 from minisum.training.corpus import Corpus
 from minisum.training.folder import RunFolder
 from minisum.training.settings import DataSettings
-from minisum.training.tasks.starting import learn_vocabulary
-from minisum.weights.checkpoint import Checkpoint
+from minisum.weights.header import write_header
+
+
+def learn_vocabulary(settings: DataSettings, corpus: Corpus) -> Tokenizer:
+    documents = progress(corpus.everything(), desc="counting words", unit="doc")
+    texts = (text for each in documents for text in (each.text, each.text_b, each.summary) if text)
+    return train_wordpiece(texts, settings.vocab_size, corpus.language == "ja", settings.mecab_dict)
 
 
 class WordPieceTask:
@@ -28,7 +34,7 @@ class WordPieceTask:
         folder.move_aside()
         folder.record(asdict(settings), corpus.fingerprint)
         tokenizer.save(folder.path)
-        Checkpoint(None, tokenizer, {"task": settings.task, "language": corpus.language}).save(folder.path)
+        write_header(folder.path, {}, {"task": settings.task, "language": corpus.language})
 
         pieces = [id for ids in encoded for id in ids]
         words = max(sum(map(tokenizer.starts_word, pieces)), 1)

@@ -1,21 +1,19 @@
-"""What sample.py does with a checkpoint that is not a summarizer: fill masks, repair text, label, or show pieces."""
+"""What a pretrained model does before it learns to summarize: BERT guesses masked words, and BART repairs a text."""
 
 import unicodedata
 from dataclasses import replace
-
-import torch
 
 from minisum.data.batches import Batch
 from minisum.data.documents import Document
 from minisum.data.rows import pair_row
 from minisum.data.summaries import decode_summary, source_row
-from minisum.data.windows import encode
 from minisum.inference.abstractive import Generator
-from minisum.inference.neural import NeuralPredictor, truncation_note
-from minisum.inference.predictor import Options, Predictor, Result
+from minisum.inference.neural import NeuralPredictor
+from minisum.inference.predictor import Options, Result
 from minisum.tokenizer import Tokenizer
 
 LIKELIEST = 5
+NOT_A_SUMMARIZER = "this BART repairs text with <mask> in it; to summarize, train it with --task bart --init"
 
 
 def encode_masked(tokenizer: Tokenizer, text: str | None) -> list[int]:
@@ -24,17 +22,6 @@ def encode_masked(tokenizer: Tokenizer, text: str | None) -> list[int]:
 
 def too_long(tokens: int, limit: int) -> Result:
     return Result(error=f"the text has {tokens:,} tokens and this model reads {limit:,}; split it")
-
-
-class Pieces(Predictor):
-    kind, output = "a vocabulary", "pieces"
-
-    def __init__(self, vocabulary: Tokenizer) -> None:
-        self.vocabulary = vocabulary  # no text is refused: to show [UNK] is an answer too
-
-    def predict(self, documents: list[Document], options: Options) -> list[Result]:
-        encoded = (encode(self.vocabulary, document.text) for document in documents)
-        return [Result(" ".join(self.vocabulary.pieces[id] for id in ids)) for ids in encoded]
 
 
 class MaskFiller(NeuralPredictor):
@@ -75,22 +62,6 @@ class MaskFiller(NeuralPredictor):
         return results
 
 
-class Classifier(NeuralPredictor):
-    kind, output = "a classifier", "label"
-
-    def predict(self, documents: list[Document], options: Options) -> list[Result]:
-        pairs = [[encode(self.tokenizer, text or "") for text in (each.text, each.text_b)] for each in documents]
-        rows = [pair_row(self.tokenizer, first, second, self.max_tokens) for first, second in pairs]
-        results = []
-        for (first, second), row, logits in zip(pairs, rows, self.map_rows(self.logits, rows)):
-            notes = truncation_note(len(row["tokens"]) - 2 - bool(second), len(first) + len(second))
-            results.append(Result(self.model.config.labels[int(logits.argmax())], notes))
-        return results
-
-    def logits(self, batch: Batch) -> torch.Tensor:
-        return self.model(batch["tokens"], batch["segments"], batch.mask()).cpu()
-
-
 class Denoiser(Generator):
     kind, output = "a denoising BART", "repaired"
     accepts = ("beams", "min_length", "max_length", "length_penalty", "no_repeat_ngram")
@@ -114,6 +85,3 @@ class Denoiser(Generator):
             notes = [] if self.tokenizer.mask_id in ids else [NOT_A_SUMMARIZER]
             results.append(Result(decode_summary(self.tokenizer, output, document.text), notes))
         return results
-
-
-NOT_A_SUMMARIZER = "this BART repairs text with <mask> in it; to summarize, train it with --task bart --init"
