@@ -50,11 +50,11 @@ class Trainer:
         self.saved_at = time.monotonic()
 
     def train(self) -> Evaluation:
+        if not self.step:
+            self.task.begin(self.examples)
         with StopRequest() as stop, progress(total=self.total, initial=self.step, unit="step", smoothing=0) as bar:
             if self.step:
                 self.validate_if_due()  # a run may have stopped between saving and validating
-            else:
-                self.task.begin(self.examples)
             first_step, started = self.step, time.monotonic()
             while self.step < self.total:
                 self.update()

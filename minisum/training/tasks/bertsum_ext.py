@@ -21,6 +21,7 @@ from minisum.data.windows import bertsum_windows, encode_sentences, flatten, unf
 from minisum.inference.extractive import Extractor, Scored
 from minisum.inference.predictor import Result
 from minisum.inference.scoring import Scoreboard, measure
+from minisum.messages import progress
 from minisum.models.bertsum import BertSumConfig, BertSumExt
 from minisum.text.cues import cues
 from minisum.text.oracle import greedy_picks, overlaps
@@ -111,15 +112,18 @@ class BertSumExtTask(Task):
         )
         scorer = self.model.by_cues
         optimizer = torch.optim.LBFGS(scorer.parameters(), max_iter=120, line_search_fn="strong_wolfe")
+        bar = progress(desc="fitting the cues", total=optimizer.defaults["max_eval"], unit="pass", delay=1)
 
         def objective() -> Tensor:
             optimizer.zero_grad()
             penalty = (scorer.hidden.weight.square().sum() + scorer.out.weight.square().sum()) / len(labels)
             loss = sentence_metrics(scorer(all_cues), labels, overlap, len(labels))["loss"] + CUE_PENALTY * penalty
             loss.backward()
+            bar.update()
             return loss
 
-        optimizer.step(objective)
+        with bar:
+            optimizer.step(objective)
         optimizer.zero_grad()
 
     def rows(self, examples: Examples, index: int, rng: random.Random) -> list[Row]:
