@@ -43,7 +43,7 @@ def compare(name, run, singles, documents):
 
 def main():
     flags = parser(__doc__, CASES)
-    flags.add_argument("--singles", type=int, default=4, help="documents that are summarized one at a time")
+    flags.add_argument("--singles", type=int, default=3, help="documents that are summarized one at a time")
     flags.add_argument("--documents", type=int, default=16)
     flags = flags.parse_args()
     begin_table("Milliseconds a document", "Ours", "EncoderDecoderModel", "Ratio")

@@ -1,9 +1,12 @@
 """Every task and every kind of checkpoint, through the commands and through Python, in English and Japanese.
 
 The models are tiny, so that what surrounds them shows. The other benchmarks time full-sized models beside their peers.
+What has no peer stands beside its floor: the time to import torch, or to read or write the same bytes.
 """
 
+import gzip
 import io
+import json
 import os
 import subprocess
 import sys
@@ -18,9 +21,10 @@ import minisum
 from benchmarks.common import begin_table, corpus, material, parser, row, timed
 from minisum.cli.sample import main as sample_main
 from minisum.data.documents import SAMPLES
+from minisum.tokenizer import TOKENIZER_FILES
 from minisum.training import loop
 from minisum.training.tasks import TASKS
-from minisum.weights.checkpoint import Checkpoint
+from minisum.weights import checkpoint
 
 CORPORA = {"en": "cnn/test", "ja": "livedoor/valid"}
 SHORT = {
@@ -31,8 +35,8 @@ DOCUMENTS, STEPS, SUMMARY_TOKENS = 100, 6, 32
 PHASES = {
     "Updates": [(loop.Trainer, "update")],
     "Validation": [(loop, "validate")],
-    "Saving": [(Checkpoint, "save"), (loop, "write_safetensors")],
     "Report": [(loop, "write_report")],
+    "Saving": [(checkpoint, "write_safetensors"), (loop, "write_safetensors")],
 }
 
 
@@ -41,13 +45,15 @@ def command(*arguments):
 
 
 def in_phases(work):
-    """Seconds of the work, and of each phase within it."""
-    spent = Counter()
+    """Seconds of the work and of each phase within it, and the sizes of the weights' files that it wrote."""
+    spent, sizes = Counter(), []
 
     def clocked(phase, function):
         def wrapper(*args, **kwargs):
             seconds, result = timed(lambda: function(*args, **kwargs))
             spent[phase] += seconds
+            if phase == "Saving":
+                sizes.append(args[0].stat().st_size)
             return result
 
         return wrapper
@@ -56,7 +62,24 @@ def in_phases(work):
         for phase, places in PHASES.items():
             for owner, name in places:
                 patches.enter_context(patch.object(owner, name, clocked(phase, getattr(owner, name))))
-        return timed(work)[0], spent
+        return timed(work)[0], spent, sizes
+
+
+def write_bytes(sizes, path):
+    for size in sizes:
+        with path.open("wb") as file:
+            file.write(bytes(size))
+            os.fsync(file.fileno())
+
+
+def read_bytes(run):
+    for path in Path(run).glob("*"):
+        if path.name in ("model.safetensors", *TOKENIZER_FILES):
+            path.read_bytes()
+
+
+def copy_records(path):
+    return [json.dumps(json.loads(line)) for line in gzip.decompress(path.read_bytes()).splitlines()]
 
 
 def time_training(language, data, scratch):
@@ -66,10 +89,11 @@ def time_training(language, data, scratch):
             flags |= {"init": scratch / "python/wordpiece", "size": "tiny", "steps": STEPS, "limit": DOCUMENTS}
         if task in ("bart", "bertsum-abs", "bert-seq2seq"):
             flags["max_summary_tokens"] = SUMMARY_TOKENS
-        seconds, spent = in_phases(partial(minisum.train, out=scratch / "python" / task, **flags))
+        seconds, spent, sizes = in_phases(partial(minisum.train, out=scratch / "python" / task, **flags))
         typed = [part for name, value in flags.items() for part in ("--" + name.replace("_", "-"), value)]
         by_command = command("train.py", *typed, "--out", scratch / "command" / task)
-        row(language, task, by_command, seconds, seconds - spent.total(), *(float(spent[phase]) for phase in PHASES))
+        phases = [seconds - spent.total(), *(float(spent[phase]) for phase in PHASES)]
+        row(language, task, by_command, seconds, *phases, timed(partial(write_bytes, sizes, scratch / "floor"))[0])
 
 
 def time_inference(language, data, scratch):
@@ -87,17 +111,19 @@ def time_inference(language, data, scratch):
             one, all_of_them = min(timed(partial(model, short))[0] for _ in range(2)), timed(partial(model, many))[0]
         sample = partial(command, "sample.py", "--ckpt", name)
         by_command = sample("--text", short), sample(source, "--limit", DOCUMENTS)
-        row(language, task, 1e3 * loading, 1e3 * one, by_command[0], all_of_them, by_command[1])
+        floor = timed(partial(read_bytes, name))[0]
+        row(language, task, 1e3 * loading, 1e3 * floor, 1e3 * one, by_command[0], all_of_them, by_command[1])
 
 
 def time_outputs(language, data, scratch):
+    copying, records = timed(partial(copy_records, data))
     files = [["--out", scratch / "out.jsonl"], ["--out", scratch / "out.csv"], ["--html", scratch / "page.html"]]
     for flags in [*files, ["--score"]]:
         arguments = ["--ckpt", "lead", str(data), *map(str, flags)]
         with open(os.devnull, "w") as nowhere, patch.object(sys, "stdout", nowhere):
             seconds = timed(partial(sample_main, arguments))[0]
         title = " ".join(getattr(each, "name", each) for each in flags)
-        row(language, f"`{title}`", 1e3 * seconds / len(corpus(CORPORA[language])))
+        row(language, f"`{title}`", 1e3 * seconds / len(records), 1e3 * copying / len(records))
 
 
 def main():
@@ -105,9 +131,9 @@ def main():
     floors = {code: min(command("-c", code) for _ in range(2)) for code in ("pass", "import torch")}
     print("\nA command's floor:", "; ".join(f"`python -c '{code}'` {took:.2f} s" for code, took in floors.items()))
     tables = {
-        time_training: ["Command, s", "Python, s", "Set-up", *PHASES],
-        time_inference: ["Load, ms", "One, ms", "One, command, s", "Corpus, s", "Corpus, command, s"],
-        time_outputs: ["With `lead`, ms a document"],
+        time_training: ["Command, s", "Python, s", "Set-up", *PHASES, "Its floor"],
+        time_inference: ["Load, ms", "Its floor", "One, ms", "One, command, s", "Corpus, s", "Corpus, command, s"],
+        time_outputs: ["With `lead`, ms a document", "Copying the records"],
     }
     with tempfile.TemporaryDirectory() as scratch:
         for measure, columns in tables.items():

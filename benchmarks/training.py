@@ -76,21 +76,20 @@ def compare(title, name, folder, peer, steps, warm_steps=1, **flags):
     }
     if name in ("bertsum-ext", "bert-seq2seq"):
         sides["default"] = our_side(start_task(name, init=folder, **flags)[0])
-    seconds, making_rows = dict.fromkeys(sides, 0.0), 0.0
+    seconds = dict.fromkeys(sides, 0.0)
     for step in range(1, warm_steps + steps + 1):
-        spent, rows = timed(partial(rows_of_step, task, examples, step))
-        making_rows += spent * (step > warm_steps)
+        rows = rows_of_step(task, examples, step)
         for side, update in sides.items():
             spent, _ = timed(lambda: (update(rows, step), torch.get_device_module(device).synchronize()))  # noqa: B023
             seconds[side] += spent * (step > warm_steps)
     rate = {side: steps * task.settings.batch_size / spent for side, spent in seconds.items()}
     beside = [f"{rate[side]:.2f} ({rate['ours'] / rate[side]:.2f}x)" for side in ("as it comes", "best")]
-    row(title, task.precision, rate["ours"], *beside, rate.get("default", ""), 100 * making_rows / seconds["ours"])
+    row(title, task.precision, rate["ours"], *beside, rate.get("default", ""))
 
 
 def begin():
     peer = "transformers as it comes", "transformers at its best"
-    begin_table("Documents a second", "In", "Ours", *peer, "Half frozen", "Making rows, % of a step")
+    begin_table("Documents a second", "In", "Ours", *peer, "Half frozen")
 
 
 def case(title):
@@ -114,9 +113,20 @@ def peak_memory(title, ours):
     return peak_gigabytes()
 
 
+def making_rows(name, steps):
+    """The share of an update that goes to masks or noise, with the task's default model, which is a small one."""
+    task, examples = prepared_task(name, data=material("data", "cnn", "train.jsonl.gz"), limit=200)
+    update, spent = our_side(task), []
+    for step in range(1, steps + 2):
+        seconds, rows = timed(partial(rows_of_step, task, examples, step))
+        spent.append((seconds, timed(partial(update, rows, step))[0]))
+    making, updating = map(sum, zip(*spent[1:]))
+    return 100 * making / (making + updating)
+
+
 def main():
     flags = parser(__doc__, CASES)
-    flags.add_argument("--steps", type=int, default=3)
+    flags.add_argument("--steps", type=int, default=2)
     flags.add_argument("--memory", action="store_true", help="measure that in place of speed")
     flags = flags.parse_args()
     if flags.memory:
@@ -128,6 +138,10 @@ def main():
     for title in flags.only:
         name, folder, peer, settings = case(title)
         compare(title, name, folder, peer, flags.steps, **settings)
+    if "pretrain" in flags.only:
+        begin_table("Default model", "Making rows, % of a step", packages=("torch",))
+        for name in ("bert-pretrain", "bart-pretrain"):
+            row(name, making_rows(name, flags.steps))
 
 
 if __name__ == "__main__":
