@@ -139,11 +139,12 @@ def test_a_bad_row_costs_no_other(bad):
         ("a.pdf", "", {}, "pdftotext"),
         ("a.txt", "%PDF-1.7", {}, "pdftotext"),
         ("a.docx", "", {}, "Word"),
+        ("a.html", "<p>Rain.</p>", {}, "web page"),
         ("a.XLSX", "", {}, "CSV UTF-8"),
         ("a.txt", "a", {"encoding": "hex"}, "--encoding hex"),
         ("a.txt", "a", {"limit": 0}, "--limit"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_refusals_name_the_cause(name, content, options, message):
     with pytest.raises(UserError, match=message):

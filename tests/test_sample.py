@@ -1,6 +1,7 @@
 """sample.py and the Python interface."""
 
 import csv
+import io
 import re
 import subprocess
 import sys
@@ -188,3 +189,20 @@ def test_bart_on_awkward_documents(bart_large_cnn):
     assert set(addresses) <= {"plans@brindlemoor.example"}
     assert "\ufeff" not in summaries["bom-and-unicode-line-separators"]
     assert not any("\r" in summary for summary in summaries.values())
+
+
+def test_the_bar_knows_how_many_documents_are_left_unless_they_come_from_a_pipe(sample, extractive_run, monkeypatch):
+    bars = []
+    monkeypatch.setattr("minisum.cli.sample.progress", lambda results, **settings: (bars.append(settings), results)[1])
+    sample("--ckpt", extractive_run, "sample:en", "--limit", 2, "--out", "out.jsonl")
+    sample("--ckpt", extractive_run, "sample:en", "--limit", 5, "--out", "out.jsonl", "--resume")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b'{"text": "Rain fell."}\n' * 3)))
+    assert len(sample("--ckpt", extractive_run, "-").records) == 3
+    assert [(bar["initial"], bar["total"]) for bar in bars] == [(0, 2), (2, 5), (0, None)]
+
+
+def test_a_refused_file_in_a_folder_is_named_once(sample, tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in ("a.txt", "b.pdf"):
+        (tmp_path / "in" / name).write_text(TEN)
+    assert sample("--ckpt", "lead", "in", "--format", "text").err.count("b.pdf") == 1

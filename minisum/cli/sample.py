@@ -3,20 +3,24 @@
 import argparse
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import redirect_stderr, suppress
 from dataclasses import fields
+from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
 
 from minisum.cli.command import Parser, run
 from minisum.cli.output import open_output, refuse_overwrite
 from minisum.cli.scores import Scores
-from minisum.data.documents import Document, ReadOptions, read_documents
+from minisum.data.documents import Document, ReadOptions, input_path, read_documents
+from minisum.data.formats import STDIN
 from minisum.inference.loading import load
 from minisum.inference.predictor import NO_TEXT, Options, Result
 from minisum.messages import UserError, notice, progress
 from minisum.report.pages import summaries_page
 from minisum.weights.files import write_text
 
+MOST_COUNTED = 20_000  # a couple of seconds of reading
 CHOOSE_A_MODEL = (
     "name a model with --ckpt: facebook/bart-large-cnn (English; a 1.6 GB download), "
     "a run of train.py such as runs/bertsum-ext, or lead (the first sentences, in any language)"
@@ -87,6 +91,16 @@ def read_input(flags: argparse.Namespace) -> Iterator[Document]:
     return read_documents(flags.inputs, options)
 
 
+def count_input(flags: argparse.Namespace) -> int | None:
+    """How many documents are coming, so that a slow job can say when it will end. A pipe cannot be read twice."""
+    paths = map(input_path, flags.inputs)
+    if all((path.is_file() or path.is_dir()) and path != STDIN and not path.is_relative_to("/dev") for path in paths):
+        with suppress(UserError), redirect_stderr(StringIO()):  # the real pass will say it
+            count = sum(1 for _ in islice(read_input(flags), MOST_COUNTED))
+            return count if count < MOST_COUNTED else None
+    return None
+
+
 def sample_command(arguments: Sequence[str] | None) -> int:
     flags = build_parser().parse_intermixed_args(arguments)
     check_flags(flags)
@@ -109,9 +123,12 @@ def sample_command(arguments: Sequence[str] | None) -> int:
         model.check(options)
         scores = Scores(model, options, flags.compare) if flags.score else None
         shown, failed = [], 0
-        results: Iterable[tuple[Document, Result]] = model.stream(output.pending(chain(first, documents)), options)
+        pending = output.pending(chain(first, documents))
+        pending = chain(list(islice(pending, 1)), pending)  # by now, output.records are those that --resume found
+        results: Iterable[tuple[Document, Result]] = model.stream(pending, options)
         if not alone and (flags.out or not writes or not sys.stdout.isatty()):
-            results = progress(results, unit="doc", smoothing=0)
+            total = count_input(flags) if model.tokenizer else None  # with no model, counting is much of the work
+            results = progress(results, total=total, initial=output.records, unit="doc", smoothing=0)
         for document, result in results:
             if alone and result.error:
                 raise UserError(result.error)
@@ -120,7 +137,7 @@ def sample_command(arguments: Sequence[str] | None) -> int:
                 output.write(document, result.text, result.notes, result.error, model.output)
             if not (writes and in_records):
                 for remark in filter(None, [*(result.notes if writes else ()), result.error]):
-                    notice(f"Note: {remark}" if alone else f"{document.id}: {remark}")
+                    notice(f"Note: {remark}" if alone else f"{document.id}: {remark.removeprefix(f'{document.id}: ')}")
             if scores:
                 scores.add(document, result)
             if flags.html:

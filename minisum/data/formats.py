@@ -42,6 +42,7 @@ REFUSED = {
     ".pdf": "a PDF: convert it to text first, as with pdftotext",
     ".doc .docx .odt .rtf .pages": "a Word or similar document: save it as plain text, or convert it with pandoc",
     ".xls .xlsx .xlsm .xlsb .ods .numbers": "an Excel or similar workbook: save the sheet as CSV UTF-8",
+    ".html .htm .mhtml": "a web page: save its article as plain text, or convert it with pandoc -t plain",
     ".ppt .pptx": "a presentation: export its text first",
     ".zip .tar .tgz .bz2 .xz .zst .7z .rar": "an archive: unpack it first (only .gz is read as it is)",
     ".png .jpg .jpeg .gif .webp .mp3 .mp4 .wav": "an image or a recording: only text can be read",
