@@ -6,7 +6,8 @@ import transformers
 
 import minisum
 from minisum.data.batches import Batch, group_by_length
-from minisum.data.windows import bertsum_windows, pack
+from minisum.data.ids import pack
+from minisum.data.windows import bertsum_windows
 from minisum.models.attention import attend
 from minisum.models.bert import Bert, BertConfig
 from minisum.models.bertsum import BertSumConfig, BertSumExt, interval_segments, sentence_membership

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from minisum.cli.writers import WRITERS, Output, writing
+from minisum.cli.spreadsheet import Spreadsheet
+from minisum.cli.writers import JsonLines, Output, writing
 from minisum.data.documents import SAMPLES
 from minisum.messages import UserError
 
+WRITERS = {"text": Output, "jsonl": JsonLines, "csv": Spreadsheet}
 FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "csv", ".txt": "text", ".md": "text"}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from random import Random
 
-from minisum.data.windows import pack
+from minisum.data.ids import pack
 from minisum.tokenizer import Tokenizer
 
 FOLLOWS, RANDOM = 0, 1  # a pair's label, as in the published weights

@@ -2,7 +2,7 @@
 
 from unicodedata import category
 
-from minisum.data.windows import encode
+from minisum.data.ids import encode
 from minisum.text.language import LANGUAGE_NAMES, language
 from minisum.tokenizer import Tokenizer
 

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TextIO
 
 from minisum.messages import UserError
 
@@ -63,3 +64,10 @@ def no_text_column(columns: Sequence[str]) -> UserError:
 def listing(columns: Sequence[str]) -> str:
     names = ", ".join(repr(column[:40]) for column in columns[:40])
     return f"the columns found ({names or 'none'}{', ...' if len(columns) > 40 else ''})"
+
+
+def bounded_lines(file: TextIO) -> Iterator[str]:
+    while line := file.readline(MAX_LINE):
+        if len(line) == MAX_LINE:
+            raise UserError(f"a line of over {MAX_LINE:,} characters: write one record a line")
+        yield line

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from minisum.data.windows import encode, flatten
+from minisum.data.ids import encode, flatten
 from minisum.text.restore import restore_spelling
 from minisum.text.sentences import one_line, sentence_spans, split_sentences
 from minisum.tokenizer import ByteBPE, Tokenizer

@@ -7,8 +7,8 @@ from typing import ClassVar
 import torch
 
 from minisum.data.documents import Document
+from minisum.data.ids import encode
 from minisum.data.summaries import decode_summary, sentence_lines, source_parts, source_row
-from minisum.data.windows import encode
 from minisum.inference.batched import BatchedSearch
 from minisum.inference.condense import condense
 from minisum.inference.guards import tidy_source, without_altered_addresses

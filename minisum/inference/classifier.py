@@ -4,8 +4,8 @@ from torch import Tensor
 
 from minisum.data.batches import Batch
 from minisum.data.documents import Document
+from minisum.data.ids import encode
 from minisum.data.rows import pair_row
-from minisum.data.windows import encode
 from minisum.inference.neural import NeuralPredictor, truncation_note
 from minisum.inference.predictor import Options, Result
 

@@ -8,7 +8,7 @@ takes linear time; past seven windows or so no room is left for the opening, and
 import math
 from collections.abc import Callable
 
-from minisum.data.windows import pack
+from minisum.data.ids import pack
 
 Sentences = list[str]
 

@@ -6,7 +6,8 @@ from operator import mul
 
 from minisum.data.batches import Batch
 from minisum.data.documents import Document
-from minisum.data.windows import bertsum_windows, encode_sentences
+from minisum.data.ids import encode_sentences
+from minisum.data.windows import bertsum_windows
 from minisum.inference.baselines import DEFAULT_SENTENCES, extract
 from minisum.inference.neural import NeuralPredictor, truncation_note
 from minisum.inference.predictor import Options, Result

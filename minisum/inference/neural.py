@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from minisum.data.batches import Batch, Row, batches
+from minisum.data.ids import encode
 from minisum.data.rows import pair_row
-from minisum.data.windows import encode
 from minisum.fast.threads import side_by_side
 from minisum.inference.predictor import Predictor
 from minisum.messages import UserError, progress

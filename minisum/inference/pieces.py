@@ -1,7 +1,7 @@
 """What sample.py does with a vocabulary alone: show the pieces of a text."""
 
 from minisum.data.documents import Document
-from minisum.data.windows import encode
+from minisum.data.ids import encode
 from minisum.inference.predictor import Options, Predictor, Result
 from minisum.tokenizer import Tokenizer
 

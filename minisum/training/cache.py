@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from minisum.data.examples import Examples, Prepare, write_examples
-from minisum.data.windows import encode
+from minisum.data.ids import encode
 from minisum.messages import notice, progress
 from minisum.tokenizer import Tokenizer
 from minisum.training.corpus import Corpus

@@ -12,7 +12,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from minisum.data.documents import Document, ReadOptions, input_path, read_documents
-from minisum.data.windows import pack
+from minisum.data.ids import pack
 from minisum.messages import UserError, notice
 from minisum.text.language import language
 from minisum.text.sentences import sentence_spans

@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 from minisum.data.batches import Row
 from minisum.data.documents import Document
 from minisum.data.examples import Example, Examples
+from minisum.data.ids import encode, flatten, unflatten
 from minisum.data.summaries import encode_summary, source_parts, source_row, target_row
-from minisum.data.windows import encode, flatten, unflatten
 from minisum.inference.abstractive import Generator
 from minisum.inference.predictor import Options
 from minisum.inference.scoring import Scoreboard

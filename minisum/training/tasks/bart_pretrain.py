@@ -13,9 +13,9 @@ from torch import Tensor
 from minisum.data.batches import Batch, Row
 from minisum.data.documents import Document
 from minisum.data.examples import Example, Examples
+from minisum.data.ids import encode, flatten, pack, unflatten
 from minisum.data.noise import NOISES, add_noise
 from minisum.data.summaries import source_row, target_row
-from minisum.data.windows import encode, flatten, pack, unflatten
 from minisum.messages import UserError
 from minisum.text.language import language
 from minisum.text.sentences import one_line, split_sentences

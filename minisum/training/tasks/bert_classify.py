@@ -12,8 +12,8 @@ from torch import Tensor
 from minisum.data.batches import Batch, Row
 from minisum.data.documents import Document
 from minisum.data.examples import Example, Examples
+from minisum.data.ids import encode
 from minisum.data.rows import pair_row
-from minisum.data.windows import encode
 from minisum.inference.classifier import Classifier
 from minisum.inference.predictor import Options
 from minisum.messages import UserError

@@ -11,9 +11,9 @@ from torch import Tensor
 from minisum.data.batches import Batch, Row
 from minisum.data.documents import Document
 from minisum.data.examples import Example, Examples
+from minisum.data.ids import encode_sentences, flatten, unflatten
 from minisum.data.masking import FOLLOWS, mask_words, sentence_pairs
 from minisum.data.rows import pair_row
-from minisum.data.windows import encode_sentences, flatten, unflatten
 from minisum.models.bert_heads import BertPretraining, PretrainingConfig
 from minisum.text.sentences import split_sentences
 from minisum.training.corpus import Corpus

@@ -17,7 +17,8 @@ from torch.special import entr
 from minisum.data.batches import Batch, Row
 from minisum.data.documents import Document
 from minisum.data.examples import Example, Examples
-from minisum.data.windows import bertsum_windows, encode_sentences, flatten, unflatten
+from minisum.data.ids import encode_sentences, flatten, unflatten
+from minisum.data.windows import bertsum_windows
 from minisum.inference.extractive import Extractor, Scored
 from minisum.inference.predictor import Result
 from minisum.inference.scoring import Scoreboard, measure

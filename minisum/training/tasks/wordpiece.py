@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from itertools import islice
 
-from minisum.data.windows import encode
+from minisum.data.ids import encode
 from minisum.inference.scoring import format_table
 from minisum.messages import notice, printable, progress
 from minisum.tokenizer import Tokenizer, train_wordpiece
