@@ -143,3 +143,9 @@ def test_axes_and_their_labels():
         "12.5k",
         "2M",
     ]
+
+
+def test_the_validation_curve_has_one_colour_in_every_chart(extractive_run):
+    page = (extractive_run / "report.html").read_text(encoding="utf-8")
+    colours = re.findall(r'class="curve (c\d)"[^>]*/></svg>valid', page)
+    assert len(colours) >= 4 and set(colours) == {"c1"}

@@ -55,7 +55,8 @@ def write_report(folder: Path, title: str, facts: dict[str, str], records: list[
         for name, value in record.items():
             if name not in ("step", "split", "skipped") and record["split"] != "final":
                 chart, _, line = name.partition(": ")  # as in "learning rate: new"
-                curves.setdefault(chart, {}).setdefault(line or record["split"], []).append((record["step"], value))
+                lines = curves.setdefault(chart, {} if line else {"train": []})  # so "valid" has one colour in all
+                lines.setdefault(line or record["split"], []).append((record["step"], value))
     # Baselines come from the same documents as the curve: those of the validations along the way.
     levels: Table = next((record["baselines"] for record in reversed(records) if "baselines" in record), {})
     curves.pop("baselines", None)
