@@ -14,6 +14,7 @@ from minisum.data.batches import Batch, Row, batches
 from minisum.data.documents import Document
 from minisum.data.examples import Example, Examples
 from minisum.fast.devices import pick_precision
+from minisum.messages import progress
 from minisum.training.corpus import Corpus
 from minisum.training.history import Evaluation, Record
 from minisum.training.ranks import Ranks
@@ -98,7 +99,8 @@ class Task:
     def measure(self, rows: list[Row]) -> dict[str, float]:
         """The means of what `loss` returns."""
         totals, sums = self.totals(rows), Counter[str]()
-        for _, batch in batches(rows[self.ranks.rank :: self.ranks.count], self.micro_batch_tokens, self.ranks.device):
+        mine = list(batches(rows[self.ranks.rank :: self.ranks.count], self.micro_batch_tokens, self.ranks.device))
+        for _, batch in progress(mine, desc="validating", unit="batch", delay=3):
             sums.update({name: float(share) for name, share in self.loss(batch, totals).items()})
         shares = self.ranks.gather(sums)
         return {name: sum(share[name] for share in shares) for name in shares[0]}
