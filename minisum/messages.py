@@ -1,5 +1,6 @@
 """What minisum says to its user: one-line errors, notices, and text that is safe to show in a terminal."""
 
+import math
 import re
 import sys
 from collections.abc import Iterable
@@ -42,8 +43,8 @@ def progress(iterable: Iterable[Any] | None = None, **settings: Any) -> Any:
     from tqdm import tqdm
 
     if not sys.stderr.isatty():
-        settings |= {"file": _Log(), "mininterval": 60, "maxinterval": 600, "miniters": 1, "delay": 60}
-    return tqdm(iterable, leave=False, dynamic_ncols=sys.stderr.isatty(), **settings)
+        settings = {"miniters": 1} | settings | {"file": _Log(), "mininterval": 60, "delay": 60}
+    return tqdm(iterable, leave=False, dynamic_ncols=sys.stderr.isatty(), maxinterval=math.inf, **settings)
 
 
 def flag(name: str) -> str:

@@ -81,7 +81,7 @@ def test_japanese_summaries_come_out_as_japanese_is_written(tmp_path):
     pairs = [
         {
             "text": f"{town}で楽団{band}が初めて公演した。客席は満員だった。",
-            "summary": f"{band}が公演\n会場は{town}\n客席は満員",
+            "summary": f"{band}が公演\n会場は{town}\n客席は満員。大成功",
         }
         for town in ("月見沢", "星ヶ浦")
         for band in ("Salt Lantern", "Velmor Quartet")

@@ -128,7 +128,9 @@ def sample_command(arguments: Sequence[str] | None) -> int:
         results: Iterable[tuple[Document, Result]] = model.stream(pending, options)
         if not alone and (flags.out or not writes or not sys.stdout.isatty()):
             total = count_input(flags) if model.tokenizer else None  # with no model, counting is much of the work
-            results = progress(results, total=total, initial=output.records, unit="doc", smoothing=0)
+            # Results come a chunk at a time. Drawn after a chunk's first, the bar would promise hours too many.
+            done = output.records
+            results = progress(results, total=total, initial=done, miniters=model.chunk, unit="doc", smoothing=0)
         for document, result in results:
             if alone and result.error:
                 raise UserError(result.error)

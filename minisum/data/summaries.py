@@ -45,14 +45,16 @@ def encode_summary(tokenizer: Tokenizer, summary: str) -> list[int]:
     return [id for id in ids[1:] if id != tokenizer.unk_id]  # a model that never learns [UNK] never writes it
 
 
-def decode_summary(tokenizer: Tokenizer, ids: Sequence[int], source: str) -> str:
-    """A sentence a line. What WordPiece forgot, such as capitals and spaces, is taken from the source."""
+def decode_summary(tokenizer: Tokenizer, ids: Sequence[int], source: str, keep_lines: bool = False) -> str:
+    """A sentence a line, or the lines as written. What WordPiece forgot, such as capitals, is taken from the source."""
     if isinstance(tokenizer, ByteBPE):
         lines = tokenizer.decode(ids).split("\n")
     else:
         runs = groupby(ids, key=lambda id: id == tokenizer.start_id)
         uncased = tokenizer.encode("A") == tokenizer.encode("a")
         lines = restore_spelling([tokenizer.decode(run) for _, run in runs], source, uncased)
+    if keep_lines:
+        return "\n".join(line for line in map(one_line, lines) if line.strip())
     return "\n".join(sentence for line in lines for sentence in sentence_lines(line))
 
 

@@ -110,7 +110,7 @@ class Generator(NeuralPredictor):
         return readings
 
     def spell_out(self, output: list[int], reading: Reading, settings: SearchSettings) -> Result:
-        written = decode_summary(self.tokenizer, output, reading.text)
+        written = decode_summary(self.tokenizer, output, reading.text, keep_lines=settings.lines > 1)
         result = Result(without_altered_addresses(written, reading.document.text))
         if result.text != written:
             result.notes.append("left out a sentence in which the model had altered an address")
