@@ -50,11 +50,16 @@ class Trainer:
         self.saved_at = time.monotonic()
 
     def train(self) -> Evaluation:
-        if not self.step:
-            self.task.begin(self.examples)
-        with StopRequest() as stop, progress(total=self.total, initial=self.step, unit="step", smoothing=0) as bar:
+        with StopRequest() as stop:
             if self.step:
                 self.validate_if_due()  # a run may have stopped between saving and validating
+            else:
+                self.task.begin(self.examples)
+            self.take_steps(stop)
+        return self.finish()
+
+    def take_steps(self, stop: StopRequest) -> None:
+        with progress(total=self.total, initial=self.step, unit="step", smoothing=0) as bar:
             first_step, started = self.step, time.monotonic()
             while self.step < self.total:
                 self.update()
@@ -67,7 +72,6 @@ class Trainer:
                 if on_log_step or self.ranks.count == 1:  # ranks must stop together, and agreeing costs a wait
                     self.save_or_stop(stop)
                 self.validate_if_due()
-        return self.finish()
 
     def update(self) -> None:
         self.step += 1
