@@ -17,7 +17,7 @@ CPU = torch.device("cpu")
 
 
 def open_sides(run, scratch):
-    """The peers have our splitter and tokenizer, which are faster than their own, and a choice of two batch sizes."""
+    """The peers have our splitter, tokenizer and sharing out of cores, and a choice of two batch sizes."""
     sides = {}
     encoders = {"transformers fp32": TheirBert(run)}
     encoders |= {f"ONNX Runtime {precision}": OnnxBert(run, scratch, precision) for precision in ("fp32", "int8")}
@@ -42,7 +42,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         sides = open_sides(flags.run or untrained_run("bertsum-ext", flags.data.split("/")[0], scratch), scratch)
         for models in sides.values():
-            models[0].summarize(texts[:2])
+            models[0].summarize(texts[:8])
         best = {name: min(timed(partial(each.summarize, texts)) for each in models) for name, models in sides.items()}
     their_seconds, expected = best["transformers fp32"]
     begin_table("System", "Documents a second", "Ratio", "Same summary", packages=("torch", "onnxruntime"))

@@ -36,7 +36,6 @@ class OnnxBert(nn.Module):
     """Their encoder exported to ONNX Runtime, with its BERT optimizer applied, and in int8 its dynamic quantization."""
 
     def __init__(self, folder, scratch, precision):
-        import onnxruntime
         from onnxruntime.quantization import quantize_dynamic
         from onnxruntime.transformers.optimizer import optimize_model
 
@@ -50,13 +49,22 @@ class OnnxBert(nn.Module):
         optimize_model(path, "bert", bert.config.num_attention_heads, bert.config.hidden_size).save_model_to_file(path)
         if precision == "int8":
             quantize_dynamic(path, path, per_channel=True, reduce_range=True, extra_options={"DefaultTensorType": 1})
-        options = onnxruntime.SessionOptions()
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # or its idle threads would slow torch's
-        self.session = onnxruntime.InferenceSession(path, options)
+        self.path, self.sessions = path, {}
+
+    def session(self):
+        """With as many threads as torch has in the caller, which is fewer where batches run side by side."""
+        import onnxruntime
+
+        if (threads := torch.get_num_threads()) not in self.sessions:
+            options = onnxruntime.SessionOptions()
+            options.intra_op_num_threads = threads
+            options.add_session_config_entry("session.force_spinning_stop", "1")  # or idle threads would slow torch's
+            self.sessions[threads] = onnxruntime.InferenceSession(self.path, options)
+        return self.sessions[threads]
 
     def forward(self, tokens, segments, mask):
         inputs = tokens, segments, torch.ones_like(tokens) if mask is None else mask.long()
-        return torch.from_numpy(self.session.run(None, {name: x.numpy() for name, x in zip(self.names, inputs)})[0])
+        return torch.from_numpy(self.session().run(None, {name: x.numpy() for name, x in zip(self.names, inputs)})[0])
 
 
 def with_their_bert(bertsum, folder, **settings):

@@ -242,3 +242,10 @@ def test_the_paper_recipe_is_the_faithful_model_and_flags_override_it(train, mic
 def test_every_paper_recipe_holds_only_valid_settings(task):
     settings = task_named(task).settings_class
     assert settings.convert({"task": task, **settings.PAPER}) == {"task": task, **settings.PAPER}
+
+
+def test_repairs_of_mixed_lengths_are_the_same_together_and_alone(tmp_path):
+    model = minisum.load(minisum.train(task="bart-pretrain", steps=1, limit=4, out=tmp_path / "run", **TINY), "cpu")
+    texts = ["Rain <mask> today.", "The ferry was <mask> again. " * 6, "The <mask> is shut."]
+    assert model(texts) == [model(text) for text in texts]
+    assert len(model(texts)[1]) > len(model(texts)[0])

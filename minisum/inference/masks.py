@@ -73,15 +73,17 @@ class Denoiser(Generator):
         return too_long(tokens, self.max_tokens) if tokens > self.max_tokens else None
 
     def predict(self, documents: list[Document], options: Options) -> list[Result]:
+        encoded = [encode_masked(self.tokenizer, document.text) for document in documents]
+        limits = [options.max_length or min(64 * (len(ids) // 32 + 1), self.longest) for ids in encoded]
+        outputs: dict[int, list[int]] = {}
+        for limit in set(limits):  # a text comes back about as long as it was, so those of one length share a search
+            group = [index for index, own in enumerate(limits) if own == limit]
+            rows = [source_row(self.tokenizer, [encoded[index]], self.max_tokens) for index in group]
+            ngram = options.no_repeat_ngram or 0  # a text may well repeat itself
+            settings = replace(self.settings(options), max_length=limit, no_repeat_ngram_size=ngram)
+            outputs.update(zip(group, self.generate(rows, settings, shrink_minimum=False)))
         results = []
-        for document in documents:  # one at a time, since each has a length of its own to come back to
-            ids = encode_masked(self.tokenizer, document.text)
-            settings = replace(
-                self.settings(options),
-                max_length=options.max_length or min(64 * (len(ids) // 32 + 1), self.longest),
-                no_repeat_ngram_size=options.no_repeat_ngram or 0,  # a text may well repeat itself
-            )
-            (output,) = self.generate([source_row(self.tokenizer, [ids], self.max_tokens)], settings, False)
-            notes = [] if self.tokenizer.mask_id in ids else [NOT_A_SUMMARIZER]
-            results.append(Result(decode_summary(self.tokenizer, output, document.text), notes))
+        for index, document in enumerate(documents):
+            notes = [] if self.tokenizer.mask_id in encoded[index] else [NOT_A_SUMMARIZER]
+            results.append(Result(decode_summary(self.tokenizer, outputs[index], document.text), notes))
         return results
