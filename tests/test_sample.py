@@ -156,7 +156,7 @@ def test_a_wrong_call_names_its_cure(sample, request, model, arguments, words):
 
 
 def test_a_model_that_writes_nothing_is_reported(sample, micro_bart, monkeypatch):
-    monkeypatch.setattr("minisum.inference.abstractive.decode_summary", lambda *_: "")
+    monkeypatch.setattr("minisum.inference.abstractive.decode_summary", lambda *_, **options: "")
     assert sample("--ckpt", micro_bart, "--text", TEN, "--max-length", 8).refused("wrote nothing")
 
 

@@ -244,8 +244,14 @@ def test_every_paper_recipe_holds_only_valid_settings(task):
     assert settings.convert({"task": task, **settings.PAPER}) == {"task": task, **settings.PAPER}
 
 
-def test_repairs_of_mixed_lengths_are_the_same_together_and_alone(tmp_path):
+def test_repairs_of_one_length_share_a_search_and_come_back_in_order(tmp_path):
     model = minisum.load(minisum.train(task="bart-pretrain", steps=1, limit=4, out=tmp_path / "run", **TINY), "cpu")
-    texts = ["Rain <mask> today.", "The ferry was <mask> again. " * 6, "The <mask> is shut."]
-    assert model(texts) == [model(text) for text in texts]
-    assert len(model(texts)[1]) > len(model(texts)[0])
+    searches = {}
+
+    def echo(rows, settings, shrink_minimum):
+        searches[settings.max_length] = len(rows)
+        return [row["tokens"] for row in rows]
+
+    model.generate = echo
+    texts = ["the", " ".join(["a"] * 40), "of"]
+    assert [text.lower() for text in model(texts)] == texts and searches == {64: 2, 128: 1}
