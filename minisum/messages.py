@@ -44,6 +44,7 @@ def progress(iterable: Iterable[Any] | None = None, **settings: Any) -> Any:
 
     if not sys.stderr.isatty():
         settings = {"miniters": 1} | settings | {"file": _Log(), "mininterval": 60, "delay": 60}
+    # With a finite maxinterval, tqdm would drop a caller's miniters during any long wait.
     return tqdm(iterable, leave=False, dynamic_ncols=sys.stderr.isatty(), maxinterval=math.inf, **settings)
 
 
