@@ -1,4 +1,7 @@
+import mmap
+import platform
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
@@ -7,12 +10,15 @@ from conftest import save_random_bart
 
 import minisum
 from minisum.data.batches import Batch
-from minisum.fast import devices, linears
+from minisum.fast import devices, linears, packing
 from minisum.fast.inference import FastLinear, choose_kernel
-from minisum.fast.packing import run_packed, skip_padding
+from minisum.fast.memory import keeping_freed_memory
+from minisum.fast.packing import AllAtOnce, run_packed, skip_padding
 from minisum.fast.threads import side_by_side
 from minisum.fast.training import ByteDropout, compile_blocks
+from minisum.models.attention import attend_by_formula
 from minisum.models.transformer import Encoder, StackConfig
+from minisum.weights.checkpoint import load_checkpoint
 
 KERNELS = [linears.packed, linears.stored_as_fp16, *linears.INTEGER_KERNELS]
 
@@ -123,7 +129,20 @@ def padded():
     return encoder, torch.randn(3, 6, 8), Batch([{"tokens": [5] * n} for n in (4, 6, 1)], torch.device("cpu")).mask()
 
 
-def test_packed_texts_give_what_padded_ones_give(padded, monkeypatch):
+@pytest.fixture
+def packed_as_on_a_gpu(monkeypatch):
+    monkeypatch.setattr(packing, "TextByText", lambda lengths: AllAtOnce(torch.tensor([0, *lengths]).cumsum(0), 6))
+
+
+def test_packed_texts_give_the_states_and_gradients_that_padded_ones_give(padded):
+    encoder, x, mask = padded
+    ours, expected = run_packed(encoder, x, mask.lengths), encoder(x, mask) * mask[..., None]
+    torch.testing.assert_close(ours, expected)
+    weights = list(encoder.parameters())
+    torch.testing.assert_close(*(torch.autograd.grad((each * x).sum(), weights) for each in (ours, expected)))
+
+
+def test_texts_are_packed_as_a_gpu_wants_them(padded, packed_as_on_a_gpu, monkeypatch):
     def text_by_text(q, k, v, starts, *_):
         """What the CUDA kernel is documented to compute, on (tokens, H, D/H)."""
         parts = (each.transpose(0, 1).split(starts.diff().tolist(), dim=1) for each in (q, k, v))
@@ -134,13 +153,46 @@ def test_packed_texts_give_what_padded_ones_give(padded, monkeypatch):
     torch.testing.assert_close(run_packed(encoder, x, mask.lengths), encoder(x, mask) * mask[..., None])
 
 
-def test_where_packed_attention_fails_padding_takes_over(padded, capsys):
+def test_where_packed_attention_fails_padding_takes_over(padded, packed_as_on_a_gpu, capsys):
     encoder, x, mask = padded
-    with torch.autocast("cpu", torch.bfloat16):
-        expected = encoder(x, mask)
-        skip_padding(encoder)  # a CPU has no such kernel
-        assert torch.equal(encoder(x, mask), expected) and torch.equal(encoder(x, mask), expected)
+    expected = encoder(x, mask)
+    skip_padding(encoder)  # a CPU has no such kernel
+    assert torch.equal(encoder(x, mask), expected) and torch.equal(encoder(x, mask), expected)
     assert capsys.readouterr().err.count("Padding the batches") == 1
+
+
+@pytest.mark.parametrize("queries", [3, 20])
+@pytest.mark.parametrize("hiding", ["nothing", "padding", "the future"])
+def test_the_formula_equals_the_fused_kernel(queries, hiding):
+    torch.manual_seed(0)
+    q, k, v = torch.randn(3, 2, 4, queries, 8)
+    mask = torch.arange(queries) < torch.tensor([2, queries])[:, None, None] if hiding == "padding" else None
+    causal = hiding == "the future"
+    expected = F.scaled_dot_product_attention(q, k, v, None if mask is None else mask[:, None], is_causal=causal)
+    torch.testing.assert_close(attend_by_formula(q, k, v, mask, causal, 0.0), expected)
+    assert not torch.allclose(attend_by_formula(q, k, v, mask, causal, 0.5), expected, atol=0.1)
+
+
+def test_an_update_with_every_shortcut_equals_a_plain_one(tmp_path, monkeypatch):
+    flags = {"task": "bart", "init": "none", "size": "tiny", "steps": 2, "limit": 12, "vocab_size": 300, "dropout": 0}
+    flags |= {"device": "cpu", "precision": "fp32", "adam_eps": 1e-3, "max_length": 4, "validations": 1}
+    fast = minisum.train(**flags, out=tmp_path / "fast")
+    monkeypatch.setattr("minisum.training.launch.prepare_for_training", lambda *arguments: None)
+    plain = minisum.train(**flags, out=tmp_path / "plain")
+    torch.testing.assert_close(*(load_checkpoint(run).model.state_dict() for run in (fast, plain)))
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc's allocator is told")
+def test_freed_memory_is_kept_and_afterwards_given_back():
+    def resident():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+    with keeping_freed_memory():
+        tensor = torch.ones(100_000_000)
+        held = resident()
+        del tensor
+        assert resident() > held - 100e6
+    assert resident() < held - 300e6
 
 
 @pytest.mark.parametrize(("items", "threads_each"), [(5, 4), (6, 2), (11, 2), (12, 1)])

@@ -40,8 +40,7 @@ def choose_kernel(name: str, weight: Tensor, precision: str) -> Kernel | None:
 
 def prepare_for_inference(model: nn.Module, device: torch.device, precision: str) -> None:
     model.eval().requires_grad_(False).to(device, torch.bfloat16 if precision == "bf16" else torch.float32)
-    if device.type == "cuda":
-        skip_padding(model)
+    skip_padding(model)
     if device.type != "cpu":
         return
 

@@ -1,9 +1,7 @@
-"""An encoder that does no work on padding: a batch's texts run end to end as one row, each attending only to itself.
-
-Only flash attention on CUDA can be told where the texts begin. It needs 16-bit numbers, and has no dropout.
-"""
+"""An encoder that does no work on padding: a batch's texts run end to end as one row, each attending only to itself."""
 
 from itertools import accumulate
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -11,15 +9,47 @@ from torch import Tensor, nn
 
 from minisum.data.batches import send
 from minisum.messages import notice
-from minisum.models.attention import Packed
+from minisum.models.attention import Packed, attend
 from minisum.models.transformer import Encoder
+
+
+class TextByText(NamedTuple):
+    """For a CPU, whose caches hold one text's scores."""
+
+    lengths: list[int]
+
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, dropout: float) -> Tensor:
+        texts = zip(*(each.transpose(1, 2).split(self.lengths, dim=1) for each in (q, k, v)))  # (1, S, H, D/H)
+        ys = [
+            attend(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), None, False, dropout) for q, k, v in texts
+        ]
+        return torch.cat([y.transpose(1, 2) for y in ys], dim=1).transpose(1, 2)
+
+
+class AllAtOnce(NamedTuple):
+    """For a GPU, where flash attention can be told where the texts begin. It needs 16 bits, and has no dropout."""
+
+    starts: Tensor  # of each text, and then the end of the last
+    longest: int
+
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, dropout: float) -> Tensor:
+        from torch.nn.attention.varlen import varlen_attn
+
+        q, k, v = (each[0].transpose(0, 1) for each in (q, k, v))  # (S, H, D/H)
+        y = cast(Tensor, varlen_attn(q, k, v, self.starts, self.starts, self.longest, self.longest))
+        return y.transpose(0, 1)[None]
+
+
+def pack(lengths: list[int], device: torch.device) -> Packed:
+    if device.type == "cpu":
+        return TextByText(lengths)
+    return AllAtOnce(send(np.array([0, *accumulate(lengths)], np.int32), device), max(lengths))
 
 
 def run_packed(encoder: Encoder, x: Tensor, lengths: list[int]) -> Tensor:
     """What `encoder(x, mask)` gives at the real positions, with zeros at the padding."""
     real = send(np.flatnonzero(np.arange(x.shape[1]) < np.array(lengths)[:, None]), x.device)
-    packed = Packed(send(np.array([0, *accumulate(lengths)], np.int32), x.device), x.shape[1])
-    row = x.flatten(0, 1).index_select(0, real)[None]
+    row, packed = x.flatten(0, 1).index_select(0, real)[None], pack(lengths, x.device)
     for block in encoder:
         row = block(row, packed)
     return row.new_zeros(x.shape).flatten(0, 1).index_copy(0, real, row[0]).view(x.shape)
@@ -38,7 +68,7 @@ def _pack_where_possible(encoder: Encoder) -> None:
         nonlocal works
         lengths = getattr(mask, "lengths", None)  # noted by Batch.mask, since counting them would stall the GPU
         in_bf16 = x.dtype == torch.bfloat16 or torch.is_autocast_enabled(x.device.type)
-        if works and lengths and in_bf16 and not (encoder.training and dropout):
+        if works and lengths and (x.is_cpu or (in_bf16 and not (encoder.training and dropout))):
             try:
                 return run_packed(encoder, x, lengths)
             except torch.OutOfMemoryError:

@@ -32,13 +32,14 @@ def prepare_for_training(model: nn.Module, device: torch.device, compile: bool |
     for parameter in model.parameters():
         parameter.data = parameter.data.to(device, copy=True)  # no longer a view of the file that it came from
     model.to(device)
-    if device.type == "cuda":
-        skip_padding(model)
+    skip_padding(model)
     if device.type == "cpu":
         for parent in model.modules():
             for name, child in parent.named_children():
                 if type(child) is nn.Dropout:
                     setattr(parent, name, ByteDropout(child.p))
+                elif name == "token_embedding":  # a batch uses few of its rows, so the gradient need list only those
+                    child.sparse = not torch.distributed.is_initialized()  # ranks exchange whole gradients
     if compile or (compile is None and device.type == "cuda" and steps >= STEPS_TO_REPAY_COMPILING):
         compile_blocks(model)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import NamedTuple, cast
+from typing import Protocol
 
 import torch
 import torch.nn.functional as F
@@ -18,28 +18,33 @@ CUDA_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPB
 FEW_QUERIES = 8
 
 
-class Packed(NamedTuple):
+class Packed(Protocol):
     """In place of a mask, where one row holds several texts end to end (see fast/packing.py)."""
 
-    starts: Tensor  # of each text, and then the end of the last
-    longest: int
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, dropout: float) -> Tensor: ...
 
 
 Mask = Tensor | Packed | None
 
 
-def attend(q: Tensor, k: Tensor, v: Tensor, mask: Mask, causal: bool, dropout: float) -> Tensor:
-    """softmax(q kᵀ / √(D/H)) v, over the keys where `mask` (B, T or 1, S) is true, as one fused kernel."""
-    if isinstance(mask, Packed):
-        from torch.nn.attention.varlen import varlen_attn
+def attend_by_formula(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, dropout: float) -> Tensor:
+    """softmax(q kᵀ / √(D/H)) v, over the keys where `mask` (B, T or 1, S) is true, or, if causal, over those so far."""
+    q = q.contiguous() / math.sqrt(q.shape[3])
+    # (B, H, T, S). A search's step has few queries, and is quicker if the keys are read row by row.
+    scores = (k @ q.mT).mT.contiguous() if q.shape[2] <= FEW_QUERIES else q @ k.mT
+    if causal:
+        mask = torch.ones(1, *scores.shape[2:], dtype=torch.bool, device=q.device).tril()
+    if mask is not None:
+        scores = scores + torch.where(mask[:, None], 0, -math.inf).to(scores.dtype)
+    return F.dropout(scores.softmax(dim=3), dropout) @ v
 
-        q, k, v = (each[0].transpose(0, 1) for each in (q, k, v))  # (S, H, D/H)
-        y = cast(Tensor, varlen_attn(q, k, v, mask.starts, mask.starts, mask.longest, mask.longest))
-        return y.transpose(0, 1)[None]
-    if q.is_cpu and q.shape[2] <= FEW_QUERIES and q.dtype == torch.float32 and not (causal or dropout):
-        # A search's step. Here the formula as it stands is quicker, if every operand is read row by row.
-        scores = (k @ (q.contiguous() / math.sqrt(q.shape[3])).mT).mT.contiguous()
-        return (scores if mask is None else scores + torch.where(mask[:, None], 0, -math.inf)).softmax(dim=3) @ v
+
+def attend(q: Tensor, k: Tensor, v: Tensor, mask: Mask, causal: bool, dropout: float) -> Tensor:
+    """That formula as one fused kernel, except where a CPU's kernel is slower than the formula itself."""
+    if not (mask is None or isinstance(mask, Tensor)):
+        return mask.attend(q, k, v, dropout)
+    if q.is_cpu and (q.dtype == torch.bfloat16 or q.shape[2] <= FEW_QUERIES):
+        return attend_by_formula(q, k, v, mask, causal, dropout)
     with sdpa_kernel(CUDA_KERNELS) if q.is_cuda else nullcontext():
         return F.scaled_dot_product_attention(q, k, v, None if mask is None else mask[:, None], dropout, causal)
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from minisum.data.documents import Document
 from minisum.data.examples import Examples
 from minisum.fast.inference import prepare_for_inference
+from minisum.fast.memory import keeping_freed_memory
 from minisum.messages import UserError, duration, notice, progress
 from minisum.training.folder import RunFolder
 from minisum.training.history import Evaluation, Record, write_history, write_report
@@ -50,7 +51,7 @@ class Trainer:
         self.saved_at = time.monotonic()
 
     def train(self) -> Evaluation:
-        with StopRequest() as stop:
+        with StopRequest() as stop, keeping_freed_memory():
             if self.step:
                 self.validate_if_due()  # a run may have stopped between saving and validating
             else:

@@ -49,7 +49,7 @@ class Optimizer:
     @torch.no_grad()
     def update(self, step: int) -> Tensor:
         """Apply the gradients, unless they are not finite. Returns 1 if so, else 0, without waiting for the device."""
-        gradients = {name: each.grad for name, each in self.parameters.items() if each.grad is not None}
+        gradients = {name: each.grad.to_dense() for name, each in self.parameters.items() if each.grad is not None}
         norm = nn.utils.get_total_norm(gradients.values())
         skipped = (~norm.isfinite()).float()
         clipping = (norm / self.settings.clip).clamp(min=1) if self.settings.clip else None

@@ -33,7 +33,9 @@ class Task:
         self.settings, self.checkpoint, self.ranks = settings, checkpoint, ranks
         self.tokenizer = checkpoint.tokenizer
         self.precision = pick_precision(settings.precision, ranks.device, training=True)
-        self.micro_batch_tokens = settings.micro_batch_tokens or (1024 if ranks.device.type == "cpu" else 16384)
+        # A CPU is fastest on what fits its caches, but in bf16 each pass must also round all the weights.
+        on_cpu = 2048 if self.precision == "bf16" else 1024
+        self.micro_batch_tokens = settings.micro_batch_tokens or (on_cpu if ranks.device.type == "cpu" else 16384)
 
     @property
     def model(self) -> Any:
