@@ -22,7 +22,7 @@ from benchmarks.common import (
     timed,
 )
 
-SIDES = ("transformers fp32", "CTranslate2 fp32", "CTranslate2 int8", "minisum fp32", "minisum int8")
+SIDES = ("transformers fp32", "CTranslate2 fp32", "CTranslate2 int8", "minisum fp32", "minisum bf16", "minisum int8")
 
 
 def open_transformers(precision, converted):

@@ -20,6 +20,8 @@ def open_sides(run, scratch):
     """The peers have our splitter, tokenizer and sharing out of cores, and a choice of two batch sizes."""
     sides = {}
     encoders = {"transformers fp32": TheirBert(run)}
+    if has_bf16(CPU):
+        encoders["transformers bf16"] = TheirBert(run, attn_implementation="eager", dtype=torch.bfloat16)
     encoders |= {f"ONNX Runtime {precision}": OnnxBert(run, scratch, precision) for precision in ("fp32", "int8")}
     for name, encoder in encoders.items():
         checkpoint = load_checkpoint(run)

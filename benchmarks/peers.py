@@ -20,6 +20,10 @@ def padded_labels(batch):
     return batch["labels"].where(attention_mask(batch, "labels"), -100)
 
 
+def bert_settings(attention_dropout, attention):
+    return {"attention_probs_dropout_prob": attention_dropout, "attn_implementation": attention}
+
+
 class TheirBert(nn.Module):
     """transformers' BertModel behind the signature of our Bert."""
 
@@ -29,7 +33,7 @@ class TheirBert(nn.Module):
         self.config = self.model.config
 
     def forward(self, tokens, segments, mask):
-        return self.model(tokens, mask, segments).last_hidden_state
+        return self.model(tokens, mask, segments).last_hidden_state.float()
 
 
 class OnnxBert(nn.Module):
@@ -78,9 +82,9 @@ def with_their_bert(bertsum, folder, **settings):
 
 
 class BertSumExt(nn.Module):
-    def __init__(self, ours, folder, attention_dropout):
+    def __init__(self, ours, folder, attention_dropout, attention="sdpa"):
         super().__init__()
-        self.model = with_their_bert(ours, folder, attention_probs_dropout_prob=attention_dropout)
+        self.model = with_their_bert(ours, folder, **bert_settings(attention_dropout, attention))
 
     def forward(self, batch):
         logits = self.model(batch["tokens"], batch["lengths"], batch["cues"], batch["first"], batch.mask())
@@ -89,10 +93,10 @@ class BertSumExt(nn.Module):
 
 
 class BertPretraining(nn.Module):
-    def __init__(self, ours, folder, attention_dropout):
+    def __init__(self, ours, folder, attention_dropout, attention="sdpa"):
         super().__init__()
         kind = transformers.BertForPreTraining
-        self.model = kind.from_pretrained(folder, attention_probs_dropout_prob=attention_dropout)
+        self.model = kind.from_pretrained(folder, **bert_settings(attention_dropout, attention))
 
     def forward(self, batch):
         labels = torch.full(batch["tokens"].shape, -100)
@@ -103,10 +107,10 @@ class BertPretraining(nn.Module):
 
 
 class Bart(nn.Module):
-    def __init__(self, ours, folder, attention_dropout):
+    def __init__(self, ours, folder, attention_dropout, attention="sdpa"):
         super().__init__()
         kind = transformers.BartForConditionalGeneration
-        self.model = kind.from_pretrained(folder, attention_dropout=attention_dropout)
+        self.model = kind.from_pretrained(folder, attention_dropout=attention_dropout, attn_implementation=attention)
 
     def forward(self, batch):
         inputs = {"input_ids": batch["tokens"], "attention_mask": batch.mask(), "decoder_input_ids": batch["inputs"]}
@@ -117,10 +121,10 @@ class Bart(nn.Module):
 class BertSeq2Seq(Bart):
     """EncoderDecoderModel with a decoder of our size. It has a row for every piece, and does not copy."""
 
-    def __init__(self, ours, folder, attention_dropout):
+    def __init__(self, ours, folder, attention_dropout, attention="sdpa"):
         nn.Module.__init__(self)
-        dropout = {"attention_probs_dropout_prob": attention_dropout}
-        encoder = transformers.BertModel.from_pretrained(folder, add_pooling_layer=False, **dropout)
+        settings = bert_settings(attention_dropout, attention)
+        encoder = transformers.BertModel.from_pretrained(folder, add_pooling_layer=False, **settings)
         config = transformers.BertConfig(
             vocab_size=encoder.config.vocab_size,
             hidden_size=ours.config.width,
@@ -129,6 +133,6 @@ class BertSeq2Seq(Bart):
             intermediate_size=ours.config.ffn_width,
             is_decoder=True,
             add_cross_attention=True,
-            **dropout,
+            **settings,
         )
         self.model = transformers.EncoderDecoderModel(encoder=encoder, decoder=transformers.BertLMHeadModel(config))

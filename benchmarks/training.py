@@ -1,5 +1,6 @@
 """Training speed on real, mixed lengths. Every side takes the same updates in turn, with every layer trained."""
 
+from contextlib import nullcontext
 from functools import partial
 
 import torch
@@ -22,11 +23,13 @@ from benchmarks.common import (
 from minisum.data.batches import batches
 from minisum.data.examples import Examples
 from minisum.fast.devices import has_bf16
+from minisum.fast.memory import keeping_freed_memory
 from minisum.fast.training import prepare_for_training
 from minisum.training.optimizer import Optimizer
 from minisum.training.step import Gradient, rows_of_step
 from minisum.training.tasks.starting import freeze_bottom
 
+ATTENTIONS = "sdpa", "eager"  # the peer at its best has the quicker one, no attention dropout, and bf16 if there is any
 # name: (task, model, corpus, documents in an update, peer)
 CASES = {
     "ext-minilm": ("bertsum-ext", MINILM, "cnn/train", 8, peers.BertSumExt),
@@ -66,12 +69,16 @@ def their_side(model, task, bf16):
     return update
 
 
+@keeping_freed_memory()  # which serves the whole process, and so the peers too
 def compare(title, name, folder, peer, steps, warm_steps=1, **flags):
     task, examples = prepared_task(name, init=folder, frozen_share=0, **flags)
     device = task.ranks.device
     sides = {
         "as it comes": their_side(peer(task.model, folder, attention_dropout=0.1), task, bf16=False),
-        "best": their_side(peer(task.model, folder, attention_dropout=0.0), task, bf16=has_bf16(device)),
+        **{
+            attention: their_side(peer(task.model, folder, 0.0, attention), task, bf16=has_bf16(device))
+            for attention in ATTENTIONS
+        },
         "ours": our_side(task),
     }
     if name in ("bertsum-ext", "bert-seq2seq"):
@@ -83,6 +90,7 @@ def compare(title, name, folder, peer, steps, warm_steps=1, **flags):
             spent, _ = timed(lambda: (update(rows, step), torch.get_device_module(device).synchronize()))  # noqa: B023
             seconds[side] += spent * (step > warm_steps)
     rate = {side: steps * task.settings.batch_size / spent for side, spent in seconds.items()}
+    rate["best"] = max(rate[attention] for attention in ATTENTIONS)
     beside = [f"{rate[side]:.2f} ({rate['ours'] / rate[side]:.2f}x)" for side in ("as it comes", "best")]
     row(title, task.precision, rate["ours"], *beside, rate.get("default", ""))
 
@@ -108,8 +116,9 @@ def peak_memory(title, ours):
     else:
         update = their_side(peer(task.model, folder, attention_dropout=0.0), task, has_bf16(task.ranks.device))
         task.checkpoint = None
-    for step in (1, 2):
-        update(rows[step - 1], step)
+    with keeping_freed_memory() if ours else nullcontext():
+        for step in (1, 2):
+            update(rows[step - 1], step)
     return peak_gigabytes()
 
 
@@ -126,7 +135,7 @@ def making_rows(name, steps):
 
 def main():
     flags = parser(__doc__, CASES)
-    flags.add_argument("--steps", type=int, default=2)
+    flags.add_argument("--steps", type=int, default=3)
     flags.add_argument("--memory", action="store_true", help="measure that in place of speed")
     flags = flags.parse_args()
     if flags.memory:

@@ -13,7 +13,7 @@ from minisum.cli.command import Parser, run
 from minisum.cli.output import open_output, refuse_overwrite
 from minisum.cli.scores import Scores
 from minisum.data.documents import Document, ReadOptions, input_path, read_documents
-from minisum.data.formats import STDIN
+from minisum.data.formats import is_pipe
 from minisum.inference.loading import load
 from minisum.inference.predictor import NO_TEXT, Options, Result
 from minisum.messages import UserError, notice, progress
@@ -93,8 +93,7 @@ def read_input(flags: argparse.Namespace) -> Iterator[Document]:
 
 def count_input(flags: argparse.Namespace) -> int | None:
     """How many documents are coming, so that a slow job can say when it will end. A pipe cannot be read twice."""
-    paths = map(input_path, flags.inputs)
-    if all((path.is_file() or path.is_dir()) and path != STDIN and not path.is_relative_to("/dev") for path in paths):
+    if not any(is_pipe(input_path(name)) for name in flags.inputs):
         with suppress(UserError), redirect_stderr(StringIO()):  # the real pass will say it
             count = sum(1 for _ in islice(read_input(flags), MOST_COUNTED))
             return count if count < MOST_COUNTED else None
@@ -123,9 +122,7 @@ def sample_command(arguments: Sequence[str] | None) -> int:
         model.check(options)
         scores = Scores(model, options, flags.compare) if flags.score else None
         shown, failed = [], 0
-        pending = output.pending(chain(first, documents))
-        pending = chain(list(islice(pending, 1)), pending)  # by now, output.records are those that --resume found
-        results: Iterable[tuple[Document, Result]] = model.stream(pending, options)
+        results: Iterable[tuple[Document, Result]] = model.stream(output.pending(chain(first, documents)), options)
         if not alone and (flags.out or not writes or not sys.stdout.isatty()):
             total = count_input(flags) if model.tokenizer else None  # with no model, counting is much of the work
             # Results come a chunk at a time. Drawn after a chunk's first, the bar would promise hours too many.

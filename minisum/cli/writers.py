@@ -58,7 +58,7 @@ class Output:
                     if file.read(1):
                         raise self._foreign()
             notice(f"Continuing {self.path} after record {self.records:,}.")
-        yield from documents
+        return documents
 
     def _holds(self, file: BinaryIO, document: Document) -> bool:
         """Read the file's next record, which must be this document's. False if the file ends before it does."""

@@ -54,7 +54,7 @@ def format_of(path: Path, has_columns: bool) -> str:
     _refuse(suffix)
     if suffix in FORMATS:
         return FORMATS[suffix]
-    if _is_pipe(path) and _JSON_START.match(_pipe(path).peek()):
+    if is_pipe(path) and _JSON_START.match(_pipe(path).peek()):
         return "jsonl"
     return "table" if has_columns else "text"
 
@@ -63,9 +63,9 @@ def read_records(path: Path, format: str, encoding: str | None, text_field: Sequ
     """A fault of the whole file is a UserError that leaves the naming of the file to the caller."""
     try:
         with ExitStack() as stack:
-            stream: Any = _pipe(path) if _is_pipe(path) else stack.enter_context(path.open("rb"))
+            stream: Any = _pipe(path) if is_pipe(path) else stack.enter_context(path.open("rb"))
             if stream.peek().startswith(b"\x1f\x8b"):
-                if format in ("text", "raw") and _is_pipe(path):
+                if format in ("text", "raw") and is_pipe(path):
                     raise UserError("gzipped: pipe it through gunzip, or name the file")
                 stream = stack.enter_context(gzip.open(stream))
             for signature, suffix in _SIGNATURES.items():
@@ -107,8 +107,9 @@ def _refuse(suffix: str) -> None:
             raise UserError(message)
 
 
-def _is_pipe(path: Path) -> bool:
-    return path == STDIN or path.is_fifo() or path.is_char_device()
+def is_pipe(path: Path) -> bool:
+    """Whether it can be read only once. On macOS that holds for /dev/stdin even where a file stands behind it."""
+    return path == STDIN or path.is_fifo() or path.parent in (Path("/dev"), Path("/dev/fd"))
 
 
 def _pipe(path: Path) -> Any:

@@ -8,9 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from minisum.fast import linears
+from minisum.fast.devices import has_bf16
 from minisum.fast.linears import Kernel, Linear
 from minisum.fast.packing import skip_padding
 from minisum.messages import notice
+from minisum.models.attention import Attention, Mask, attend
 from minisum.models.transformer import TiedOutput
 
 MIN_WEIGHTS = 64 * 64  # a smaller matrix is not worth a kernel of its own
@@ -23,6 +25,11 @@ class FastLinear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.linear(x)
+
+
+def attend_in_bf16(q: Tensor, k: Tensor, v: Tensor, mask: Mask, causal: bool, dropout: float) -> Tensor:
+    """For an encoder in int8, where attention in fp32 would take longer than all the weights."""
+    return attend(q.bfloat16(), k.bfloat16(), v.bfloat16(), mask, causal, dropout).float()
 
 
 def choose_kernel(name: str, weight: Tensor, precision: str) -> Kernel | None:
@@ -61,3 +68,7 @@ def prepare_for_inference(model: nn.Module, device: torch.device, precision: str
         kernels = set(pool.map(swap, reversed(names)))
     if precision == "int8" and kernels.isdisjoint(linears.INTEGER_KERNELS):
         notice("No int8 kernel works with this processor and this torch: using fp32.")
+    elif precision == "int8" and has_bf16(device):
+        for name, layer in model.named_modules():
+            if isinstance(layer, Attention) and not name.startswith(("decoder.", "blocks.")):
+                layer.attend = attend_in_bf16

@@ -53,7 +53,8 @@ def int8_many_rows(weight: Tensor, bias: Tensor | None, levels: int = 127) -> Li
     ordered = ops.onednn.qlinear_prepack((weight / scales).round_().to(torch.int8), None)
     scales, zeros = scales.flatten(), torch.zeros(len(weight), dtype=torch.long)
     offset = torch.zeros(len(weight)) if bias is None else bias
-    middle = torch.tensor(128.5)  # unsigned bytes count from 128, and the half turns truncation into rounding
+    # Unsigned bytes count from 128, and the half turns truncation into rounding. A whole row, or torch won't vectorize.
+    middle = torch.full(weight.shape[1:], 128.5)
 
     def linear(x: Tensor) -> Tensor:
         steps = row_scales(x, 127)

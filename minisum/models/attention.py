@@ -52,7 +52,7 @@ def attend(q: Tensor, k: Tensor, v: Tensor, mask: Mask, causal: bool, dropout: f
 class Attention(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float, cross: bool = False) -> None:
         super().__init__()
-        self.heads, self.dropout = heads, dropout
+        self.heads, self.dropout, self.attend = heads, dropout, attend
         if cross:  # keys and values come from the source, once for a whole summary
             self.query = nn.Linear(width, width)
             self.key_value = nn.Linear(width, 2 * width)
@@ -82,5 +82,5 @@ class Attention(nn.Module):
             q, k, v = map(self.split_heads, self.query_key_value(x).chunk(3, dim=-1))
             if remember is not None:
                 k, v = remember((k, v))
-        y = attend(q, k, v, mask, causal, self.dropout if self.training else 0.0)
+        y = self.attend(q, k, v, mask, causal, self.dropout if self.training else 0.0)
         return self.out(y.transpose(1, 2).flatten(2))

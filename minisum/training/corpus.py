@@ -12,6 +12,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from minisum.data.documents import Document, ReadOptions, input_path, read_documents
+from minisum.data.formats import is_pipe
 from minisum.data.ids import pack
 from minisum.messages import UserError, notice
 from minisum.text.language import language
@@ -63,7 +64,7 @@ class Corpus:
         self.piped = {
             tuple(paths): list(read_documents(paths, self.options))
             for paths in (settings.data, settings.valid)
-            if any(path == "-" or Path(path).is_fifo() for path in paths)
+            if any(is_pipe(Path(path)) for path in paths)
         }
 
     def training(self) -> Iterator[Document]:

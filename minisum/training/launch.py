@@ -102,7 +102,7 @@ def _introduce(trainer: Trainer) -> None:
         f"{settings.task} from {settings.init}: training {trained / 1e6:.1f}M of {weights / 1e6:.1f}M weights "
         f"on {where} in {task.precision}.\n"
         f"{documents:,} documents, {len(trainer.valid):,} more for validation; "
-        f"{trainer.total:,} updates of {min(settings.batch_size, documents)} documents"
+        f"{trainer.total:,} updates of {min(settings.batch_size, documents)} each"
         + (f", resuming after step {trainer.step:,}." if trainer.step else ".")
     )
     for line in task.describe(trainer.examples):
