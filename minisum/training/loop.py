@@ -25,7 +25,7 @@ from minisum.weights.tensors import read_safetensors, write_safetensors
 
 MAX_SKIPS_IN_A_ROW = 10
 MAX_STEPS_BETWEEN_VALIDATIONS = 2000
-TIMED_STEPS = 4  # before the run says how long it will take
+TIMED_STEPS = 3  # before the run says how long it will take. They follow the first, which must find memory and kernels
 
 
 @torch.no_grad()
@@ -61,11 +61,13 @@ class Trainer:
 
     def take_steps(self, stop: StopRequest) -> None:
         with progress(total=self.total, initial=self.step, unit="step", smoothing=0) as bar:
-            first_step, started = self.step, time.monotonic()
+            first_step, started = self.step + 1, 0.0
             while self.step < self.total:
                 self.update()
                 bar.update()
-                if self.step == first_step + TIMED_STEPS:
+                if self.step == first_step:
+                    started = time.monotonic()
+                elif self.step == first_step + TIMED_STEPS:
                     self.say_time_left(first_step, time.monotonic() - started)
                 on_log_step = self.step % self.log_every == 0 or self.step == self.total
                 if on_log_step:
