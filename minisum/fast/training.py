@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch.distributed as dist
 from torch import Tensor, nn
 
 from minisum.fast.packing import skip_padding
@@ -34,12 +35,13 @@ def prepare_for_training(model: nn.Module, device: torch.device, compile: bool |
     model.to(device)
     skip_padding(model)
     if device.type == "cpu":
+        alone = not (dist.is_available() and dist.is_initialized())  # ranks exchange whole gradients
         for parent in model.modules():
             for name, child in parent.named_children():
                 if type(child) is nn.Dropout:
                     setattr(parent, name, ByteDropout(child.p))
-                elif name == "token_embedding":  # a batch uses few of its rows, so the gradient need list only those
-                    child.sparse = not torch.distributed.is_initialized()  # ranks exchange whole gradients
+                elif isinstance(child, nn.Embedding) and name == "token_embedding":
+                    child.sparse = alone  # its gradient then lists only the few rows that a batch uses
     if compile or (compile is None and device.type == "cuda" and steps >= STEPS_TO_REPAY_COMPILING):
         compile_blocks(model)
 
