@@ -209,6 +209,26 @@ def test_whatever_the_standard_library_writes_is_read_back(seed):
     assert [d.text for d in read("a.csv", table.getvalue())] == [d.text for d in read("a.jsonl", lines)] == texts
 
 
+@pytest.mark.parametrize(("value", "unit"), [(1_600_000_000_123_456_789, "ns"), (10**15, "ms")])
+def test_parquet_with_times_that_python_cannot_hold(value, unit):
+    import pyarrow.parquet
+
+    table = pyarrow.Table.from_pylist([ONE, TWO])
+    pyarrow.parquet.write_table(
+        table.append_column("at", pyarrow.array([value] * 2, f"timestamp[{unit}]")), "a.parquet"
+    )
+    assert read("b.parquet", Path("a.parquet").read_bytes()) == read("a.csv", TABLE)
+
+
+def test_parquet_with_such_times_in_a_list_names_the_column():
+    import pyarrow.parquet
+
+    times = pyarrow.array([[10**15]] * 2, pyarrow.list_(pyarrow.timestamp("ms")))
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist([ONE, TWO]).append_column("edits", times), "a.parquet")
+    with pytest.raises(UserError, match="the column 'edits'"):
+        read("b.parquet", Path("a.parquet").read_bytes())
+
+
 def test_parquet_with_a_damaged_footer_gets_one_line():
     import pyarrow.parquet
 

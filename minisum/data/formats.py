@@ -154,8 +154,19 @@ def _read_parquet(stream: Any) -> Iterator[Record]:
     except ImportError:
         raise UserError("Parquet needs pyarrow: pip install pyarrow") from None
     try:
-        batches = pyarrow.parquet.ParquetFile(stream).iter_batches(batch_size=256)
-        for number, values in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
-            yield Record.of(f"row {number}", values)
+        file = pyarrow.parquet.ParquetFile(stream)
+        names, batches = file.schema_arrow.names, file.iter_batches(batch_size=256)
+        rows = (row for batch in batches for row in zip(*map(_parquet_cells, batch.schema, batch.columns)))
+        for number, cells in enumerate(rows, 1):
+            yield Record.of(f"row {number}", dict(zip(names, cells)))
     except (pyarrow.ArrowException, OSError, UnicodeError):
         raise UserError("not Parquet, or cut short or damaged: copy or download the file again") from None
+
+
+def _parquet_cells(field: Any, column: Any) -> list[object]:
+    try:
+        return column.to_pylist()
+    except (ValueError, OverflowError):  # a time that Python cannot hold, such as pandas' nanoseconds, stays text
+        if field.type.num_fields:
+            raise UserError(f"the column {field.name!r} has values inside it that cannot be read: drop it") from None
+        return column.cast("string").to_pylist()
