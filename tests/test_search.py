@@ -1,5 +1,6 @@
 import random
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 import torch
@@ -109,3 +110,19 @@ def test_a_fixed_number_of_lines_is_kept_to(pair, lines):
     assert any(ids.count(0) != lines for ids in search(rows, settings, False)) or lines == 1
     for ids in search(rows, replace(settings, lines=lines), False):
         assert ids.count(0) == lines or (ids.count(0) < lines and len(ids) == 24)
+        assert not any(id == 0 and after in (0, 2) for id, after in pairwise(ids))  # no line is empty
+
+
+def test_with_fixed_lines_a_summary_that_ended_beats_one_that_the_limit_cut(pair, monkeypatch):
+    rows = random_rows(random.Random(0), 16)
+    settings = SearchSettings(
+        decoder_start_token_id=0, eos_token_id=2, forced_eos_token_id=2, num_beams=4, max_length=8, length_penalty=3
+    )
+    search = Generator(pair[1], CPU).generate
+
+    def cut():
+        return {index for index, ids in enumerate(search(rows, replace(settings, lines=1), False)) if len(ids) == 8}
+
+    ours = cut()
+    monkeypatch.setattr("minisum.inference.search.CUT_SHORT", 0)
+    assert ours < cut()

@@ -17,6 +17,7 @@ from minisum.models.cache import BeamCache, Source
 from minisum.models.decoder import EncoderDecoder
 
 NEVER = -1e9  # the score of an empty place; finite, so that it still beats a banned token
+CUT_SHORT = -1e3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +78,8 @@ class BeamSearch:
 
         finishing = ends[:, :beams] & ~self.done[:, None]
         finished = torch.where(finishing, scores[:, :beams] / length ** float(settings.length_penalty), NEVER)
+        if settings.lines:  # one that the limit cut in the middle of a line wins only if none has ended by itself
+            finished = finished + CUT_SHORT * (length + 1 == settings.max_length)
         top, winner = finished.max(dim=1)
         improved = top > self.pool[:, 0]
         winners = candidates.take_along_dim(winner[:, None, None], dim=1).squeeze(1)
@@ -116,11 +119,14 @@ class BeamSearch:
     def count_lines(self, log_probs: Tensor, length: Tensor) -> None:
         """The model says where a line ends, by either marker. The count says whether another follows."""
         start, end = self.settings.decoder_start_token_id, self.settings.eos_token_id
-        is_last = ((self.tokens == start) & (self.places < length)).sum(dim=2) >= self.settings.lines  # (B, K)
+        starts = (self.tokens == start) & (self.places < length)  # (B, K, T)
+        is_last = starts.sum(dim=2) >= self.settings.lines
+        is_empty = (starts & (self.places == length - 1)).any(dim=2)
         must_go_on = ~is_last & (self.min_lengths >= self.settings.min_length)[:, None]  # not after a short source
         either = torch.logaddexp(log_probs[..., start], log_probs[..., end])
-        log_probs[..., start] = either.where(must_go_on, log_probs[..., start]).masked_fill(is_last, -math.inf)
-        log_probs[..., end] = either.where(is_last, log_probs[..., end]).masked_fill(must_go_on, -math.inf)
+        for token, required, banned in ((start, must_go_on, is_last), (end, is_last, must_go_on)):
+            allowed = either.where(required, log_probs[..., token])
+            log_probs[..., token] = allowed.masked_fill(banned | is_empty, -math.inf)
 
     def is_done(self, length: Tensor) -> Tensor:
         """(B,): whether the pool is full and, unless stopping early, no beam looks able to enter it."""
