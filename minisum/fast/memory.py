@@ -1,5 +1,5 @@
 """Reusing memory on a CPU. Linux's allocator hands every large tensor back to the system, which must find and clear
-new pages for the next one: a fifth of an update in bf16. torch's allocator for GPUs keeps what is freed, and so do we.
+new pages for the next one: up to a fifth of an update. torch's allocator for GPUs keeps what is freed, and so do we.
 """
 
 import ctypes

@@ -17,7 +17,7 @@ from minisum.models.cache import BeamCache, Source
 from minisum.models.decoder import EncoderDecoder
 
 NEVER = -1e9  # the score of an empty place; finite, so that it still beats a banned token
-CUT_SHORT = -1e3
+CUT_SHORT = -1e3  # below any real score, and above NEVER
 
 
 @dataclass(frozen=True, kw_only=True)
