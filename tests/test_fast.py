@@ -131,7 +131,7 @@ def padded():
 
 @pytest.fixture
 def packed_as_on_a_gpu(monkeypatch):
-    monkeypatch.setattr(packing, "TextByText", lambda lengths: AllAtOnce(torch.tensor([0, *lengths]).cumsum(0), 6))
+    monkeypatch.setattr(packing, "TextByText", lambda lengths: AllAtOnce.of(lengths, torch.device("cpu")))
 
 
 def test_packed_texts_give_the_states_and_gradients_that_padded_ones_give(padded):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from minisum.data.batches import send
 from minisum.messages import notice
-from minisum.models.attention import Packed, attend
+from minisum.models.attention import attend
 from minisum.models.transformer import Encoder
 
 
@@ -19,7 +19,8 @@ class TextByText(NamedTuple):
     lengths: list[int]
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, dropout: float) -> Tensor:
-        texts = zip(*(each.transpose(1, 2).split(self.lengths, dim=1) for each in (q, k, v)))  # (1, S, H, D/H)
+        # Cut and joined as (1, S, H, D/H), the order in which the layers before and after keep them in memory.
+        texts = zip(*(each.transpose(1, 2).split(self.lengths, dim=1) for each in (q, k, v)))
         ys = [
             attend(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), None, False, dropout) for q, k, v in texts
         ]
@@ -32,6 +33,10 @@ class AllAtOnce(NamedTuple):
     starts: Tensor  # of each text, and then the end of the last
     longest: int
 
+    @classmethod
+    def of(cls, lengths: list[int], device: torch.device) -> "AllAtOnce":
+        return cls(send(np.array([0, *accumulate(lengths)], np.int32), device), max(lengths))
+
     def attend(self, q: Tensor, k: Tensor, v: Tensor, dropout: float) -> Tensor:
         from torch.nn.attention.varlen import varlen_attn
 
@@ -40,16 +45,11 @@ class AllAtOnce(NamedTuple):
         return y.transpose(0, 1)[None]
 
 
-def pack(lengths: list[int], device: torch.device) -> Packed:
-    if device.type == "cpu":
-        return TextByText(lengths)
-    return AllAtOnce(send(np.array([0, *accumulate(lengths)], np.int32), device), max(lengths))
-
-
 def run_packed(encoder: Encoder, x: Tensor, lengths: list[int]) -> Tensor:
     """What `encoder(x, mask)` gives at the real positions, with zeros at the padding."""
     real = send(np.flatnonzero(np.arange(x.shape[1]) < np.array(lengths)[:, None]), x.device)
-    row, packed = x.flatten(0, 1).index_select(0, real)[None], pack(lengths, x.device)
+    packed = TextByText(lengths) if x.is_cpu else AllAtOnce.of(lengths, x.device)
+    row = x.flatten(0, 1).index_select(0, real)[None]
     for block in encoder:
         row = block(row, packed)
     return row.new_zeros(x.shape).flatten(0, 1).index_copy(0, real, row[0]).view(x.shape)

@@ -52,7 +52,8 @@ def attend(q: Tensor, k: Tensor, v: Tensor, mask: Mask, causal: bool, dropout: f
 class Attention(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float, cross: bool = False) -> None:
         super().__init__()
-        self.heads, self.dropout, self.attend = heads, dropout, attend
+        self.heads, self.dropout = heads, dropout
+        self.attend = attend  # an attribute, so that fast/inference.py can lower its precision
         if cross:  # keys and values come from the source, once for a whole summary
             self.query = nn.Linear(width, width)
             self.key_value = nn.Linear(width, 2 * width)
