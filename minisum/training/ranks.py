@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from importlib import import_module
 from typing import Any, TypeVar
 
 import torch
@@ -24,6 +25,9 @@ class Ranks:
             if self.device.type == "cuda":
                 self.device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
                 torch.cuda.set_device(self.device)
+            # torch would import this later, and its default arguments would then hold on to the group. `close` could
+            # not end the group's threads, and they would run on while Python exits.
+            import_module("torch.distributed.nn")
             if not dist.is_initialized():  # the others wait while the first prepares a corpus, which may take long
                 dist.init_process_group("nccl" if self.device.type == "cuda" else "gloo", timeout=timedelta(hours=2))
             self.rank, self.count = dist.get_rank(), dist.get_world_size()
